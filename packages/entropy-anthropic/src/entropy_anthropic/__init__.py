@@ -1,0 +1,1 @@
+"""EntroPy adapter for Anthropic clients, with a tool loop."""

@@ -1,0 +1,1 @@
+"""EntroPy adapter for classic AutoGen and AutoGen AgentChat."""

@@ -1,0 +1,1 @@
+"""The EntroPy command line."""

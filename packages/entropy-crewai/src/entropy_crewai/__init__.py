@@ -1,0 +1,1 @@
+"""EntroPy adapter for CrewAI crews, agents and flows."""

@@ -1,0 +1,1 @@
+"""Run EntroPy trials on a Dask cluster."""

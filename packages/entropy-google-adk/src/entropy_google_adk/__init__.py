@@ -1,0 +1,1 @@
+"""EntroPy adapter for Google's Agent Development Kit."""

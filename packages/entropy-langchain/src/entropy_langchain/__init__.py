@@ -1,0 +1,1 @@
+"""EntroPy adapter for LangChain runnables, chains and chat models."""

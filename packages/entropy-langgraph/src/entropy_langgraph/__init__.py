@@ -1,0 +1,1 @@
+"""EntroPy adapter for LangGraph graphs and create_agent."""

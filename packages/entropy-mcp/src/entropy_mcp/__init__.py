@@ -1,0 +1,1 @@
+"""EntroPy adapter for a tool on an MCP server."""

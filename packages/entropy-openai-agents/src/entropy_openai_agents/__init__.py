@@ -1,0 +1,1 @@
+"""EntroPy adapter for the OpenAI Agents SDK."""

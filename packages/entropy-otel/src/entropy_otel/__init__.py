@@ -1,0 +1,1 @@
+"""Export EntroPy trials as OpenTelemetry spans."""

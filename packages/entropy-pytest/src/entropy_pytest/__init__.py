@@ -1,0 +1,1 @@
+"""A pytest plugin that repeats a test as independent trials."""

@@ -1,0 +1,1 @@
+"""A scripted model server and an adapter conformance suite for EntroPy."""
