@@ -1,1 +1,18 @@
 """A scripted model server and an adapter conformance suite for EntroPy."""
+
+from ._server.script import Call, Conversation, Drop, Fault, Reply, Script, Usage
+from ._server.server import ModelServer
+from ._server.weather import get_weather, weather_script
+
+__all__ = [
+    "Call",
+    "Conversation",
+    "Drop",
+    "Fault",
+    "ModelServer",
+    "Reply",
+    "Script",
+    "Usage",
+    "get_weather",
+    "weather_script",
+]

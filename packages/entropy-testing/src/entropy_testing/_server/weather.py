@@ -1,0 +1,24 @@
+"""The default script, and the tool that goes with it."""
+
+import re
+
+from .script import Conversation, Reply
+
+
+def get_weather(city: str) -> str:
+    """Return a canned weather report for a city."""
+    return f"It is sunny in {city}."
+
+
+def weather_script(conversation: Conversation) -> Reply:
+    """Call ``get_weather`` for the last city named and report its result; without that tool, echo the user.
+
+    The cities are ``Paris``, which is the default, and ``City`` followed by digits.
+    """
+    last = conversation.user[-1] if conversation.user else ""
+    if conversation.new_results:
+        return Reply(f"Report: {conversation.new_results[-1]}")
+    if "get_weather" in conversation.tools:
+        cities = re.findall(r"\b(?:City[0-9]+|Paris)\b", last) or ["Paris"]
+        return Reply(tool="get_weather", args={"city": cities[-1]})
+    return Reply(f"echo: {last}")
