@@ -45,7 +45,7 @@ class Anthropic(Dialect):
 
     def events(self, reply: Reply, request: Conversation) -> Events:
         body = self.body(reply, request)
-        start = body | {"content": [], "stop_reason": None}
+        start: Json = body | {"content": [], "stop_reason": None}
         end: Json = {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"], "stop_sequence": None}}
         if reply.usage:
             start["usage"] = body["usage"] | {"output_tokens": 0}
