@@ -1,0 +1,94 @@
+"""Read cases from CSV, TSV, JSON, JSON Lines and YAML."""
+
+import os
+import warnings
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ..._errors import EntropyWarning, UsageError
+from ..case import Case
+from ..dataset import MAX_CASES
+from . import audit
+from .cases import make_case
+from .columns import Columns
+from .documents import rows_of
+from .json_text import read_json
+from .source import TOO_MANY, Problem, Row, Source, quote
+from .tables import read_table
+from .values import Numbers
+from .yaml_text import read_yaml
+
+_TABLES, _JSON, _YAML = (".csv", ".tsv", ".txt"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+
+
+def read_cases(
+    path: str | os.PathLike[str],
+    *,
+    ignore: str | Collection[str] = (),
+    encoding: str = "utf-8",
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    **chosen: str | Sequence[str],
+) -> list[Case]:
+    """The cases of a file. ``chosen`` gives the column of each field; the rest is as for ``Dataset.load``."""
+    _check_options(path, delimiter, decimal)
+    source, columns = Source(Path(path).expanduser()), Columns(chosen, ignore)
+    rows, delimiter = _read_rows(source, columns, encoding, delimiter)
+    if not rows:
+        raise source.error("", "has no cases. Add at least one.")
+    if len(rows) > MAX_CASES:
+        raise source.error("", TOO_MANY)
+    rows = [_as_mapping(source, row) for row in rows]
+    names = list(dict.fromkeys(name for row in rows for name in row.values))
+    try:
+        columns.check(names)
+    except Problem as problem:
+        raise source.error("", str(problem)) from None
+    audit.check_names(source, rows, names, columns)
+    numbers, cases = Numbers(decimal, semicolons=delimiter == ";"), []
+    for row in rows:
+        try:
+            cases.append(make_case(row.values, columns, numbers))
+        except (Problem, UsageError) as error:
+            raise source.error(row.place, str(error)) from None
+    audit.check_cases(source, rows, cases, columns)
+    for doubt in audit.doubts(source, rows, cases, list(filter(columns.is_unknown, names))):
+        warnings.warn(doubt, EntropyWarning, stacklevel=3)
+    return cases
+
+
+def _check_options(path: object, delimiter: object, decimal: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(
+            f"Dataset.load takes a file's path, not a {type(path).__name__}. For cases, use Dataset(cases)."
+        )
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter not in '"\r\n '):
+        raise UsageError(f'delimiter= takes one character, such as ";", not {delimiter!r}.')
+    if decimal not in (None, ".", ","):
+        raise UsageError(f'decimal= takes "." or ",", not {decimal!r}.')
+
+
+def _read_rows(source: Source, columns: Columns, encoding: str, delimiter: str | None) -> tuple[list[Row], str | None]:
+    """The file's rows and, if it is a table, its delimiter."""
+    suffix = source.path.suffix.lower()
+    if suffix in _TABLES:
+        return read_table(source, source.read(encoding), columns, delimiter)
+    if suffix in _JSON:
+        return rows_of(source, read_json(source, source.read(encoding)), columns, {}), None
+    if suffix in _YAML:
+        documents, places = read_yaml(source, source.read(encoding))
+        return rows_of(source, documents, columns, places), None
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
+        raise source.error("", 'is a workbook, which cannot be read. Save its sheet as "CSV UTF-8".')
+    raise source.error(
+        "", f"is not a file of a known format. Use one that ends in {', '.join(_TABLES + _JSON + _YAML)}."
+    )
+
+
+def _as_mapping(source: Source, row: Row) -> Row:
+    if isinstance(row.values, dict):
+        return row
+    # In a list, text alone is an input. A whole file that is one text is more likely not a dataset.
+    if isinstance(row.values, str) and row.place.startswith("case"):
+        return Row(row.place, {"input": row.values})
+    raise source.error(row.place, f'{quote(row.values)} is not a case. Write {{"input": ..., "expected": ...}}.')

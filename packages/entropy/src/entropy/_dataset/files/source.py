@@ -1,0 +1,84 @@
+"""A dataset file's text, the limits on it, and errors that name a place in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..._errors import DatasetError, UsageError
+from ..dataset import MAX_CASES
+
+MAX_BYTES = 200_000_000
+MAX_DEPTH = 100
+TOO_MANY = f"has more than {MAX_CASES:,} cases, which is the limit. Split it."
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep, which is the limit. Flatten them."
+
+
+class Row(NamedTuple):
+    """One case as the file gives it, and where: ``"line 3"`` or ``"case 3"``."""
+
+    place: str
+    values: Any
+
+
+class Cell(str):
+    """Text from a table, where lists and objects too have to be written as text."""
+
+
+class Unquoted(str):
+    """A YAML scalar without quotes, whose type depends on where it is used."""
+
+
+class Problem(Exception):
+    """The cause and the fix of a fault, on its way to the code that knows the place."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file being read."""
+
+    path: Path
+
+    def say(self, place: str, message: str) -> str:
+        """A message about a place in the file, or about all of it if the place is empty."""
+        return f"{self.path}, {place}: {message}" if place else f"{self.path} {message}"
+
+    def error(self, place: str, message: str) -> DatasetError:
+        """An error with that message."""
+        return DatasetError(self.say(place, message))
+
+    def read(self, encoding: str) -> str:
+        """The file's text, without a byte order mark and with ``\\n`` for every line end."""
+        try:
+            self._check_size(self.path.stat().st_size)
+            with self.path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)  # a pipe has no size to check first
+        except OSError as error:
+            raise self.error("", f"cannot be read: {error.strerror}. Check the path.") from error
+        self._check_size(len(data))
+        try:
+            text = data.decode(encoding)
+        except LookupError:
+            raise UsageError(f'encoding={encoding!r} is not a text encoding. Try "cp1252" or "utf-16".') from None
+        except UnicodeDecodeError as error:
+            cause = f"byte 0x{error.object[error.start]:02X}"
+            raise self._not_text(error.object.count(b"\n", 0, error.start), encoding, cause) from None
+        if "\0" in text:  # UTF-16 without its mark is valid UTF-8
+            raise self._not_text(text.count("\n", 0, text.index("\0")), encoding, "a NUL byte")
+        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    def _check_size(self, size: int) -> None:
+        if size > MAX_BYTES:
+            raise self.error("", f"is over the limit of {MAX_BYTES // 10**6} MB for a dataset. Split it.")
+
+    def _not_text(self, lines_before: int, encoding: str, cause: str) -> DatasetError:
+        return self.error(
+            f"line {lines_before + 1}",
+            f"this is not {encoding.upper()} text ({cause}). Save the file as UTF-8 text, or name its encoding: "
+            'encoding="cp1252" for Excel\'s plain CSV in western languages, encoding="utf-16" for its Unicode text.',
+        )
+
+
+def quote(value: object) -> str:
+    """A value from the file, short and with no control characters, for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."

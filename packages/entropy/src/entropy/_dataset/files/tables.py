@@ -1,0 +1,147 @@
+"""CSV and TSV, as people and spreadsheets write them."""
+
+import csv
+import io
+import re
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import NamedTuple
+
+from ..._errors import DatasetError
+from ..dataset import MAX_CASES
+from .columns import Columns, key, listing
+from .source import MAX_BYTES, TOO_MANY, Cell, Problem, Row, Source, quote
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 50
+_FIELD_LIMIT_LOCK = threading.Lock()
+
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+
+def read_table(source: Source, text: str, columns: Columns, delimiter: str | None) -> tuple[list[Row], str]:
+    """The rows under a table's header, and the delimiter between their cells."""
+    if hint := re.match(r'"?sep=(.)"?[,;\t]*$', text, re.IGNORECASE | re.MULTILINE):  # Excel's own
+        delimiter, text = delimiter or hint[1], text[hint.end() :]
+    usual = "\t" if source.path.suffix.lower() == ".tsv" else ","
+    with _long_fields():
+        delimiter = delimiter or max(usual + _DELIMITERS, key=lambda mark: _fit(source, text, mark, columns))
+        records = _records(source, text, delimiter)
+        top = list(islice(records, _HEADER_WITHIN))
+        filled = list(
+            islice((r for r in chain(top, records) if "".join(r.cells).strip()), MAX_CASES + _HEADER_WITHIN + 1)
+        )
+    if not filled:
+        return [], delimiter
+    if len(filled) > MAX_CASES + _HEADER_WITHIN:
+        raise source.error("", TOO_MANY)
+    header = _header(source, top, columns)
+    body = [record for record in filled if record.line > header.line]
+    return list(_rows(source, header, body, columns, delimiter)), delimiter
+
+
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """Lift the csv module's limit on a field, which is the whole process's, for a while."""
+    with _FIELD_LIMIT_LOCK:
+        before = csv.field_size_limit(MAX_BYTES)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+def _records(source: Source, text: str, delimiter: str) -> Iterator[_Record]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield _Record(line, cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise source.error(
+            f"line {line}",
+            "a cell opens with a quote that is not closed at the cell's end. Put the whole cell in quotes, "
+            'and write each quote inside it twice: "Say ""hi"" to me".',
+        ) from None
+
+
+def _fit(source: Source, text: str, delimiter: str, columns: Columns) -> tuple[bool, int, int]:
+    """How well a delimiter does: best is to show the input column, and early; failing that, a wide first row."""
+    width = 0
+    with suppress(DatasetError):
+        for record in islice(_records(source, text, delimiter), _HEADER_WITHIN):
+            if any(map(columns.is_input, record.cells)):
+                return True, -record.line, len(record.filled)
+            width = width or len(record.filled)
+    return False, 0, width
+
+
+def _header(source: Source, top: list[_Record], columns: Columns) -> _Record:
+    """The first row that names the input column, provided that what is above it is a title."""
+    header = next((record for record in top if any(map(columns.is_input, record.cells))), None)
+    above = top[: top.index(header)] if header else []
+    try:
+        columns.check((header or max(top, key=lambda record: len(record.filled))).filled)
+    except Problem as problem:
+        raise source.error("", str(problem)) from None
+    assert header is not None
+    # Sorting a sheet can move its header among the cases, and those above it must not vanish.
+    for record in reversed(above):
+        if not record.filled:
+            break
+        if len(record.filled) >= min(2, len(header.filled)) and not record.filled[0].startswith("#"):
+            raise source.error(
+                f"line {record.line}",
+                f"this looks like a case, but the header is below it, on line {header.line}. "
+                "Move the header to the top or, if this is a title, leave an empty row under it.",
+            )
+    names = Counter(key(name) for name in header.filled if key(name) not in columns.ignored)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise source.error(f"line {header.line}", f"more than one column is named {listing(twice)}. Rename one.")
+    return header
+
+
+def _rows(source: Source, header: _Record, body: list[_Record], columns: Columns, delimiter: str) -> Iterator[Row]:
+    names = [name.strip() for name in header.cells]
+    named = [index for index, name in enumerate(names) if name]
+    header_keys = [key(name) for name in header.filled]
+    body = [record for record in body if not _repeats(record, header_keys)]
+    # Some programs end each row, but not the header, with a delimiter.
+    widest = max(len(names), min((len(record.cells) for record in body), default=0))
+    # Space can matter in a prompt, unless the header shows that the columns are padded.
+    exact = {i for i in named if columns.is_input(names[i]) and names[i] == header.cells[i]}
+    for line, cells in body:
+        # Unnamed columns on the left are a row number, as pandas writes it.
+        stray = [cell for i, cell in enumerate(cells) if i > named[0] and i not in named and cell.strip()]
+        if stray or len(cells) > widest:
+            extra = f"{quote(stray[0])} is under no column" if stray else "there are more cells than columns"
+            raise source.error(
+                f"line {line}",
+                f"{extra} ({listing(header.filled)}). Put quotes around any cell that holds {delimiter!r}.",
+            )
+        if len(cells) <= named[-1]:
+            raise source.error(
+                f"line {line}",
+                f"the row ends after {len(cells)} of {named[-1] + 1} cells ({listing(header.filled)}). "
+                f"Add a {delimiter!r} for each empty cell, and put quotes around a cell of several lines.",
+            )
+        yield Row(f"line {line}", {names[i]: Cell(cells[i] if i in exact else cells[i].strip()) for i in named})
+
+
+def _repeats(record: _Record, header_keys: list[str]) -> bool:
+    """Whether a row is the header again, as in files that were joined."""
+    filled = record.filled
+    return len(filled) == len(header_keys) and all(
+        key(cell) == name for cell, name in zip(filled, header_keys, strict=True)
+    )
