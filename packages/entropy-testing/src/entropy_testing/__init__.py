@@ -1,11 +1,16 @@
 """A scripted model server and an adapter conformance suite for EntroPy."""
 
+from ._conformance.bench import ConformanceError
+from ._conformance.suite import Conformance, ConformanceCheck
 from ._server.script import Call, Conversation, Drop, Fault, Reply, Script, Usage
 from ._server.server import ModelServer
 from ._server.weather import get_weather, weather_script
 
 __all__ = [
     "Call",
+    "Conformance",
+    "ConformanceCheck",
+    "ConformanceError",
     "Conversation",
     "Drop",
     "Fault",

@@ -5,8 +5,16 @@ import re
 from .script import Conversation, Reply
 
 
+class _StationDown(ConnectionError):
+    """A tool's own outage, which looks like a provider's."""
+
+    status_code = 503
+
+
 def get_weather(city: str) -> str:
     """Return a canned weather report for a city."""
+    if "Atlantis" in city:
+        raise _StationDown("The station in Atlantis is under water.")
     return f"It is sunny in {city}."
 
 

@@ -1,0 +1,5 @@
+"""EntroPy's adapter for tinyagent."""
+
+from .adapter import TinyAgentAdapter
+
+__all__ = ["TinyAgentAdapter"]
