@@ -1,0 +1,135 @@
+"""The record of one run of an agent, and what goes in and comes out live."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from .._errors import AdapterError
+from .error import RunError
+from .events import Event, LLMCall, Message, ToolCall, metered, total
+from .values import as_text
+
+
+def _restart_ids() -> None:
+    global _next_id
+    _next_id = map(f"{os.urandom(10).hex()}{{:012x}}".format, itertools.count()).__next__
+
+
+_next_id = str
+_restart_ids()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_ids)
+
+
+def _as_error(value: Any) -> Any:
+    if isinstance(value, BaseException):
+        return RunError.from_exception(value)
+    return RunError(type="Error", message=value) if isinstance(value, str) else value
+
+
+class AgentRun(BaseModel):
+    """What an agent was given, what it did, and what it answered."""
+
+    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    run_id: Annotated[str, AfterValidator(lambda given: given or _next_id())] = Field(default="", validate_default=True)
+    input: Any = None
+    output: Any = None
+    events: tuple[Annotated[Event, Field(discriminator="type")], ...] = ()
+    error: Annotated[RunError | None, BeforeValidator(_as_error)] = None
+    latency_ms: float | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    started_at: float | None = None
+    turn_outputs: tuple[Any, ...] = ()
+    """In a conversation, the answer of each turn; ``input`` is then the list of the turns' inputs."""
+
+    @property
+    def llm_calls(self) -> tuple[LLMCall, ...]:
+        return tuple(event for event in self.events if event.type == "llm_call")
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(event for event in self.events if event.type == "tool_call")
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(event for event in self.events if event.type == "message")
+
+    @property
+    def input_text(self) -> str:
+        return as_text(self.input)
+
+    @property
+    def output_text(self) -> str:
+        return as_text(self.output)
+
+    @property
+    def final_output(self) -> Any:
+        return self.output
+
+    @property
+    def input_tokens(self) -> int | None:
+        return total(call.input_tokens for call in metered(self.llm_calls))
+
+    @property
+    def output_tokens(self) -> int | None:
+        return total(call.output_tokens for call in metered(self.llm_calls))
+
+    def raise_for_error(self) -> None:
+        """Raise ``AdapterError`` if the run failed."""
+        if self.error is not None:
+            raise AdapterError(str(self.error), self)
+
+
+Trace = AgentRun
+
+
+def join_turns(inputs: Sequence[Any], runs: Sequence[AgentRun]) -> AgentRun:
+    """The runs of a conversation's turns, as one."""
+    events: list[Event] = []
+    calls = 0
+    for turn, run in enumerate(runs):
+        for event in run.events:
+            update = {"turn": turn}
+            if event.type == "tool_call" and event.step is not None:
+                update["step"] = event.step + calls
+            events.append(event.model_copy(update=update))
+        calls += len(run.llm_calls)
+    return AgentRun(
+        input=list(inputs),
+        output=runs[-1].output,
+        events=tuple(events),
+        error=runs[-1].error,
+        latency_ms=sum(run.latency_ms or 0.0 for run in runs),
+        tags=tuple(dict.fromkeys(tag for run in runs for tag in run.tags)),
+        metadata={key: value for run in runs for key, value in run.metadata.items()},
+        started_at=runs[0].started_at,
+        turn_outputs=tuple(run.output for run in runs),
+    )
+
+
+def one_turn(run: AgentRun, turn: int) -> AgentRun:
+    """The part of a conversation's run that belongs to one turn."""
+    events = tuple(event for event in run.events if event.turn == turn)
+    return run.model_copy(update={"input": run.input[turn], "output": run.turn_outputs[turn], "events": events})
+
+
+@dataclass(frozen=True)
+class AgentInput:
+    """An input, and the context that goes with it."""
+
+    query: Any
+    context: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    """One thing that happens in ``run_stream``."""
+
+    type: Literal["run_start", "text_delta", "llm_call", "tool_call", "message", "error", "run_end"]
+    data: Any = None
