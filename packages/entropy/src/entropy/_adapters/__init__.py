@@ -1,0 +1,1 @@
+"""Agents bound to one calling convention."""

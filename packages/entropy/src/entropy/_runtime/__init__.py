@@ -1,0 +1,1 @@
+"""Event loops and threads: the one bridge between sync and async code."""
