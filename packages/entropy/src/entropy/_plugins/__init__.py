@@ -1,0 +1,1 @@
+"""Find adapters, executors and observers."""

@@ -1,0 +1,162 @@
+"""Adapters, and choosing the one that knows an agent."""
+
+from __future__ import annotations
+
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .._adapters.base import BaseAdapter
+from .._adapters.generic import GenericAdapter, ProtocolAdapter, has_async_run
+from .._errors import AdapterNotFound, UsageError
+from .._runtime.loops import Home
+from .frameworks import FRAMEWORKS, framework_of, not_installed
+from .manager import Plugin, manager
+
+_Class = TypeVar("_Class", bound=type)
+
+
+class Adapter(ABC):
+    """Knows one kind of agent, and how to bind it."""
+
+    name: str = ""
+
+    @abstractmethod
+    def match(self, agent: Any) -> bool:
+        """Whether this adapter knows the agent. Import no framework here."""
+
+    @abstractmethod
+    def wrap(self, agent: Any) -> BaseAdapter | Callable[[Any], Any]:
+        """Bind the agent: give a ``BaseAdapter``, or a function from an input to an ``AgentRun``."""
+
+
+AdapterPlugin = Adapter
+
+
+class _Custom(Adapter):
+    name = "custom"
+
+    def match(self, agent: Any) -> bool:
+        if isinstance(agent, type):  # calling an agent's class would build it, and count that as its answer
+            return not has_async_run(agent) and not any("__call__" in vars(base) for base in agent.__mro__)
+        return callable(agent) or has_async_run(agent)
+
+    def wrap(self, agent: Any) -> BaseAdapter:
+        return ProtocolAdapter(agent) if has_async_run(agent) else GenericAdapter(agent)
+
+
+_registered: dict[str, tuple[Plugin, Adapter]] = {}
+_homes: dict[int, Home] = {}
+
+
+def adapter(name: str) -> Callable[[_Class], _Class]:
+    """Register an ``Adapter`` class in this process. A later one of the same name replaces it."""
+    if not isinstance(name, str) or not name:
+        raise UsageError('@adapter needs a name, as in @adapter("myfw").')
+
+    def register(cls: _Class) -> _Class:
+        instance = cls()
+        instance.name = cls.name = name  # type: ignore[attr-defined]
+        _registered.pop(name, None)
+        _registered[name] = Plugin(name, f'"{name}" ({cls.__module__}.{cls.__qualname__})'), instance
+        return cls
+
+    return register
+
+
+def _adapters() -> list[tuple[Plugin, Adapter]]:
+    """The user's, newest first; third parties'; ours, most specific first."""
+    ours = {"entropy_" + extra.replace("-", "_"): rank for rank, extra in enumerate(FRAMEWORKS)}
+    installed = manager().collect("entropy_adapters")
+    installed.sort(key=lambda found: ours.get(type(found[1]).__module__.partition(".")[0], -1))
+    return [*reversed(_registered.values()), *installed]
+
+
+def list_adapters() -> list[str]:
+    """The names of the installed adapters, in the order in which they are tried."""
+    return list(dict.fromkeys([*(found.name for _, found in _adapters()), _Custom.name]))
+
+
+@dataclass(frozen=True)
+class PluginInfo:
+    """An installed plugin: its entry point's ``name``, where it comes from, and what it gives or why it failed."""
+
+    name: str
+    distribution: str
+    version: str
+    adapters: tuple[str, ...]
+    error: str | None
+
+
+def list_plugins() -> list[PluginInfo]:
+    """Every plugin found through an entry point, those that failed to load too."""
+    adapters = _adapters()
+    return [
+        PluginInfo(
+            plugin.name,
+            plugin.distribution.name,
+            plugin.distribution.version,
+            tuple(found.name for owner, found in adapters if owner is plugin),
+            plugin.error,
+        )
+        for plugin in manager().plugins.values()
+        if plugin.distribution is not None
+    ]
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The adapter called ``name``, chosen for an agent. Call it to get the bound agent."""
+
+    name: str
+    _adapter: Adapter | None
+    _agent: Any
+
+    def __call__(self) -> BaseAdapter:
+        bound = self._agent if self._adapter is None else self._adapter.wrap(self._agent)
+        if bound is not self._agent or not isinstance(bound, BaseAdapter):
+            if not isinstance(bound, BaseAdapter):
+                if not _Custom().match(bound):
+                    raise UsageError(f"The adapter {self.name}'s wrap() must return a BaseAdapter or a callable.")
+                bound = _Custom().wrap(bound)
+                bound.name = self.name
+            _share_home(bound, self._agent)
+        return bound
+
+
+def _share_home(bound: BaseAdapter, agent: Any) -> None:
+    """An agent that is bound again, as by a second run, still has clients on the loop of its first."""
+    owner = getattr(agent, "__self__", agent)
+    if "_home" not in vars(bound):
+        with suppress(TypeError):  # it cannot be referred to weakly
+            if id(owner) not in _homes:
+                weakref.finalize(owner, _homes.pop, id(owner), None)
+            bound._home = _homes.setdefault(id(owner), Home())
+
+
+def find_adapter(agent: Any) -> Binding:
+    """Choose the adapter for an agent. Raises ``AdapterNotFound`` if none knows it."""
+    if isinstance(agent, BaseAdapter):
+        return Binding(_Custom.name if isinstance(agent, GenericAdapter) else agent.name, None, agent)
+    for plugin, candidate in _adapters():
+        try:
+            if candidate.match(agent):
+                return Binding(candidate.name, candidate, agent)
+        except Exception as error:
+            plugin.fail(f"the match() of its adapter {candidate.name}", error)
+    kind = f"{type(agent).__module__}.{type(agent).__qualname__}".removeprefix("builtins.")
+    if extra := framework_of(agent):
+        if not any(plugin.name == extra for plugin in manager().plugins.values()):
+            raise not_installed(extra)
+        raise AdapterNotFound(f"The {extra} adapter is installed, but failed or does not take a {kind}.")
+    if _Custom().match(agent):
+        return Binding(_Custom.name, _Custom(), agent)
+    if isinstance(agent, type):
+        raise AdapterNotFound(f"{agent.__name__} is a class. Pass an instance, or from_factory({agent.__name__}).")
+    raise AdapterNotFound(
+        f"No adapter knows a {kind} (installed: {', '.join(list_adapters())}). Pass a function that takes the "
+        "input and returns the answer, such as `lambda text: agent.run(text)`, or write an adapter."
+    )

@@ -1,0 +1,67 @@
+"""An agent named by where it can be imported from."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+
+from .._adapters.base import BaseAdapter
+from .._errors import UsageError
+from .._records.values import digest
+from .factory import find_adapter
+
+
+def from_import(target: str, folder: str | os.PathLike[str] | None = None) -> BaseAdapter:
+    """Bind ``"module:agent"`` or ``"file.py:agent"``, looking in ``folder`` (the current one) first.
+
+    The result is pickled as its name, so other processes import it and need not receive it.
+    """
+    source, _, attribute = target.rpartition(":")
+    if not source or not all(part.isidentifier() for part in attribute.split(".")):
+        raise UsageError(f"{target!r} does not name an agent. Write module:agent or file.py:agent.")
+    base = Path(folder or ".").resolve()
+    try:
+        module = _load_file(base / source) if source.endswith(".py") else _load_module(source, base)
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"Importing {source} raised {type(error).__name__}: {error}") from error
+    try:
+        agent = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        names = ", ".join(name for name in vars(module) if not name.startswith("_"))
+        raise UsageError(f"{source} has no {attribute!r} (found: {names or 'nothing'}).") from None
+    bound = find_adapter(agent)()
+    bound._rebuild = from_import, (target, str(base))
+    return bound
+
+
+def _load_module(name: str, folder: Path) -> ModuleType:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    return importlib.import_module(name)
+
+
+def _load_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))  # as `python file.py` does, for the file's neighbours
+    for name in (path.stem, f"{path.stem}_{digest(str(path))}"):  # the second, if another module has its name
+        if name not in sys.modules:
+            break
+        if Path(getattr(sys.modules[name], "__file__", None) or "").resolve() == path.resolve():
+            return sys.modules[name]
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader  # true of any .py file
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
