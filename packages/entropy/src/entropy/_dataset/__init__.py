@@ -1,0 +1,1 @@
+"""Cases, and grading runs against them."""

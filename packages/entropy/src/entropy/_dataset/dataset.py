@@ -1,0 +1,75 @@
+"""An ordered collection of cases with distinct ids."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, overload
+
+from .._errors import UsageError
+from .case import Case, _GeneratedId
+
+MAX_CASES = 1_000_000
+
+
+class Dataset(Sequence[Case]):
+    """A sequence of cases. Cases that repeat an input get a suffix on their default id."""
+
+    def __init__(self, cases: Iterable[Case]) -> None:
+        if isinstance(cases, str | os.PathLike):
+            raise UsageError(f"A dataset takes cases, not a file's name. Use Dataset.load({os.fspath(cases)!r}).")
+        if not isinstance(cases, Iterable):
+            raise UsageError(f"A dataset takes a list of cases, not a {type(cases).__name__}.")
+        given = list(islice(cases, MAX_CASES + 1))
+        if len(given) > MAX_CASES:
+            raise UsageError(f"A dataset holds at most {MAX_CASES:,} cases. Split it.")
+        taken: set[str] = set()
+        for position, case in enumerate(given):
+            if not isinstance(case, Case):
+                raise UsageError(f"Item {position} of the dataset is a {type(case).__name__}. Write Case(input=...).")
+            if not isinstance(case.id, _GeneratedId):
+                if case.id in taken:
+                    raise UsageError(f"Two cases have the id {case.id!r}. Give each its own.")
+                taken.add(case.id)
+        repeats: dict[str, int] = {}
+        for position, case in enumerate(given):
+            if isinstance(case.id, _GeneratedId):
+                name: str = case.id
+                while name in taken:
+                    repeats[case.id] = repeats.get(case.id, 1) + 1
+                    name = f"{case.id}-{repeats[case.id]}"
+                taken.add(name)
+                if name != case.id:
+                    given[position] = copy.copy(case)
+                    object.__setattr__(given[position], "id", _GeneratedId(name))
+        self._cases = tuple(given)
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], input: str = "input", expected: str = "expected", **rest: Any
+    ) -> Dataset:
+        """Read cases from a file. The keywords name its columns."""
+        from .files import read_cases
+
+        return cls(read_cases(path, input=input, expected=expected, **rest))
+
+    @overload
+    def __getitem__(self, position: int) -> Case: ...
+    @overload
+    def __getitem__(self, position: slice) -> Dataset: ...
+    def __getitem__(self, position: int | slice) -> Case | Dataset:
+        return Dataset(self._cases[position]) if isinstance(position, slice) else self._cases[position]
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self._cases)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dataset) and self._cases == other._cases
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self)} cases>"
