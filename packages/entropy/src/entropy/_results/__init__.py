@@ -1,0 +1,1 @@
+"""Trials, the figures drawn from them, and the run log."""

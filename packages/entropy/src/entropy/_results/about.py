@@ -1,0 +1,53 @@
+"""What results know of their cases and their run, apart from the trials."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
+from .._records.values import as_text
+
+if TYPE_CHECKING:
+    from .gate import Gate
+
+_PREVIEW = 500
+
+
+@dataclass(frozen=True)
+class CaseInfo:
+    """A case as results remember it. ``input`` and ``expected`` are the start of their text."""
+
+    id: str
+    input: str = ""
+    expected: str | None = None
+    graded: bool = True
+    tags: tuple[str, ...] = ()
+    input_fingerprint: str | None = None
+    criteria_fingerprint: str | None = None
+
+
+def case_info(case: Case) -> CaseInfo:
+    return CaseInfo(
+        id=str(case.id),
+        input=as_text([turn.input for turn in case.turns] if case.turns else case.input)[:_PREVIEW],
+        expected=None if case.expected is None else as_text(case.expected)[:_PREVIEW],
+        graded=case.graded,
+        tags=tuple(case.tags),
+        input_fingerprint=input_fingerprint(case),
+        criteria_fingerprint=criteria_fingerprint(case),
+    )
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    agent: str = ""
+    seed: int | None = None
+    trials: int | None = None  # asked for, for each case
+    until: Gate | None = None
+    stopped_early: bool = False  # by the gate
+    topped_up: bool = False
+    stop_reason: str | None = None
+    notes: tuple[str, ...] = ()
+    groups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # case id -> answer -> its group

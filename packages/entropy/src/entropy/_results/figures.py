@@ -1,0 +1,193 @@
+"""How each figure of a ``Results`` is worked out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from math import fsum
+from typing import Any
+
+from .._stats import diversity, rates
+from .._stats.sequential import anytime_interval
+from .behavior import behavior_key
+from .trial import Trial
+
+_STATUS_COUNTS = {
+    "passed": "passed",
+    "failed": "failed",
+    "errors": "error",
+    "timeouts": "timeout",
+    "check_errors": "check_error",
+}
+KEYS = (
+    "total",
+    *_STATUS_COUNTS,
+    "provider_errors",
+    "retries",
+    "success_rate",
+    "success_rate_ci",
+    "success_rate_ci_new_cases",
+    "behavioral_entropy",
+    "behavioral_entropy_corrected",
+    "path_entropy",
+    "argument_entropy",
+    "answer_entropy",
+    "unseen_behavior_chance",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "latency_p50_ms",
+    "latency_p95_ms",
+)
+
+
+class CaseTally:
+    """The counts of one case that the figures are made from."""
+
+    def __init__(self, trials: Sequence[Trial], graded: bool, groups: Mapping[str, str]) -> None:
+        self.trials, self.graded, self.groups = trials, graded, groups
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        return Counter([trial.status for trial in self.trials])
+
+    @cached_property
+    def keys(self) -> list[Hashable | None]:
+        return [behavior_key(trial, self.graded, self.groups) for trial in self.trials]
+
+    @cached_property
+    def behaviors(self) -> Collection[int]:
+        return Counter([key for key in self.keys if key is not None]).values()
+
+    def distinct(self, part: Callable[[Any], Hashable]) -> Collection[int]:
+        """How often each value of one part of the signature was seen."""
+        found: Counter[Hashable] = Counter()
+        for signature, count in self._signatures.items():
+            if signature.answer is not None:
+                found[part(signature)] += count
+        return found.values()
+
+    @cached_property
+    def _signatures(self) -> Counter[Any]:
+        return Counter([trial._signature for trial in self.trials])
+
+    @property
+    def at_ceiling(self) -> bool:
+        return max(self.behaviors, default=0) == 1
+
+
+class Figures:
+    """The figures of some cases, each worked out when it is first asked for."""
+
+    def __init__(self, cases: Iterable[CaseTally], sequential: bool) -> None:
+        self._cases = [case for case in cases if case.trials]
+        self._sequential = sequential
+
+    def get(self, key: str) -> Any:
+        if key in _STATUS_COUNTS:
+            return sum(case.statuses[_STATUS_COUNTS[key]] for case in self._cases)
+        value = getattr(self, key)
+        return list(value) if isinstance(value, tuple) else value
+
+    @cached_property
+    def trials(self) -> tuple[Trial, ...]:
+        return tuple([trial for case in self._cases for trial in case.trials])
+
+    @cached_property
+    def counts(self) -> rates.Counts:
+        return [(case.statuses["passed"], len(case.trials)) for case in self._cases]
+
+    @property
+    def total(self) -> int:
+        return len(self.trials)
+
+    @cached_property
+    def provider_errors(self) -> int:
+        return sum(trial.provider_error for trial in self.trials if trial.status == "error")
+
+    @cached_property
+    def retries(self) -> int:
+        return sum([trial.retries for trial in self.trials])
+
+    @cached_property
+    def success_rate(self) -> float | None:
+        return rates.mean_rate(self.counts) if self.counts else None
+
+    @cached_property
+    def success_rate_ci(self) -> rates.Interval:
+        if self.success_rate is None:
+            return 0.0, 1.0
+        if self._sequential:
+            return anytime_interval(self.success_rate, rates.effective_trials(self.counts))
+        return rates.these_cases_interval(self.counts)
+
+    @cached_property
+    def success_rate_ci_new_cases(self) -> rates.Interval:
+        if not self.counts:
+            return 0.0, 1.0
+        low, high = rates.new_cases_interval(self.counts)
+        return min(low, self.success_rate_ci[0]), max(high, self.success_rate_ci[1])
+
+    def _mean(
+        self, estimate: Callable[[Collection[int]], float], counts: Callable[[CaseTally], Collection[int]]
+    ) -> float | None:
+        values = [estimate(seen) for case in self._cases if (seen := counts(case))]
+        return fsum(values) / len(values) if values else None
+
+    @cached_property
+    def behavioral_entropy(self) -> float | None:
+        return self._mean(diversity.shannon_entropy, lambda case: case.behaviors)
+
+    @cached_property
+    def behavioral_entropy_corrected(self) -> float | None:
+        return self._mean(diversity.corrected_entropy, lambda case: case.behaviors)
+
+    @cached_property
+    def unseen_behavior_chance(self) -> float | None:
+        return self._mean(diversity.unseen_chance, lambda case: case.behaviors)
+
+    @cached_property
+    def path_entropy(self) -> float | None:
+        return self._mean(diversity.shannon_entropy, lambda case: case.distinct(lambda s: s.path))
+
+    @cached_property
+    def argument_entropy(self) -> float | None:
+        return self._mean(diversity.shannon_entropy, lambda case: case.distinct(lambda s: (s.path, s.arguments)))
+
+    @cached_property
+    def answer_entropy(self) -> float | None:
+        return self._mean(
+            diversity.shannon_entropy, lambda case: case.distinct(lambda s: case.groups.get(s.answer, s.answer))
+        )
+
+    def _spent(self, part: str, add: Callable[[list[Any]], Any]) -> Any:
+        parts = [getattr(trial._usage, part) for trial in self.trials if trial._usage.calls]
+        return add(parts) if parts and None not in parts else None
+
+    @cached_property
+    def input_tokens(self) -> Any:
+        return self._spent("input_tokens", sum)
+
+    @cached_property
+    def output_tokens(self) -> Any:
+        return self._spent("output_tokens", sum)
+
+    @cached_property
+    def cost(self) -> Any:
+        return self._spent("cost", fsum)
+
+    @cached_property
+    def _latencies(self) -> list[float | None]:
+        import numpy as np
+
+        known = [t.latency_ms for t in self.trials if t.latency_ms is not None and t._signature.answer is not None]
+        return list(map(float, np.percentile(known, [50, 95]))) if known else [None, None]
+
+    @property
+    def latency_p50_ms(self) -> float | None:
+        return self._latencies[0]
+
+    @property
+    def latency_p95_ms(self) -> float | None:
+        return self._latencies[1]

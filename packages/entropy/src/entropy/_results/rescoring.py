@@ -1,0 +1,81 @@
+"""Grade finished trials by new criteria."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+
+from .._dataset.case import Case, as_checks
+from .._dataset.dataset import Dataset
+from .._dataset.grading import PASSED, Grade, Matcher, grade, in_turn
+from .._errors import UsageError
+from .._records.run import one_turn
+from .._records.values import brief
+from .._runtime.loops import background_loop, block_on
+from .._runtime.scope import TrialContext, active_trial
+from .about import case_info
+from .results import Results
+from .trial import Trial
+
+
+def rescore(results: Results, dataset: Iterable[Case]) -> Results:
+    cases = {case.id: case for case in Dataset(dataset)}
+    infos = []
+    for old in results.case_info.values():
+        if old.id not in cases:
+            raise UsageError(
+                f"The dataset has no case {brief(old.id)}, so its trials cannot be graded. Keep each case's input, "
+                "or its id, as it was."
+            )
+        infos.append(case_info(cases[old.id]))
+        if old.input_fingerprint not in (None, infos[-1].input_fingerprint):
+            raise UsageError(f"The input of case {brief(old.id)} has changed, so its answers are stale. Run it again.")
+    for trial in results.trials:
+        if trial._error_kind is None:
+            _require_evidence(cases[trial.case_id], trial)
+
+    async def regrade() -> list[Trial]:
+        trials = list(map(copy.copy, results.trials))
+        for trial in trials:
+            if trial._error_kind is None and trial.status not in ("error", "timeout"):
+                active_trial.set(TrialContext(results.seed or 0, trial.case_id, trial.index))
+                trial.status, trial.reason = await _grade(cases[trial.case_id], trial)
+        return trials
+
+    info = results._info
+    if never_run := len(cases) - len(infos):
+        info = replace(
+            info, notes=(*info.notes, f"{never_run} of the dataset's cases were never run, and are left out.")
+        )
+    return Results._of(block_on(background_loop(), regrade()), infos, info)
+
+
+def _require_evidence(case: Case, trial: Trial) -> None:
+    """Refuse criteria that would look at something which is gone."""
+    lossy = getattr(trial._run, "lossy", ())
+    for criteria in (case, *case.turns) if lossy or case.setup else ():
+        checks = [*as_checks(criteria.check), *as_checks(criteria.check_run)]
+        if case.setup and not all(isinstance(check, Matcher) for check in checks):
+            raise UsageError(f"The checks of case {brief(case.id)} may read the state from its setup, which is gone.")
+        needed = {
+            "output": criteria.expected is not None or checks,
+            "arguments": criteria.check_run or any(not isinstance(t, str) for t in criteria.expected_tools or ()),
+            "other": criteria.check_run,
+        }
+        if lost := [part for part in lossy if needed[part]]:
+            what = {"output": "the output", "arguments": "a tool's arguments", "other": "part of the trace"}[lost[0]]
+            raise UsageError(
+                f"In trial {trial.index} of case {brief(case.id)}, {what} was logged lossily (an object, an array or "
+                "a redacted key), so new criteria would not see what the agent gave. Run the case again."
+            )
+
+
+async def _grade(case: Case, trial: Trial) -> Grade:
+    run = trial.run
+    if any(turn.graded for turn in case.turns) and len(run.turn_outputs) != len(case.turns):
+        raise UsageError(f"The trials of case {brief(case.id)} hold no answers by turn, so its turns cannot be graded.")
+    for number, turn in enumerate(case.turns):
+        if turn.graded and (outcome := await grade(turn, one_turn(run, number))) is not PASSED:
+            return in_turn(number, outcome)
+    return await grade(case, run)
