@@ -1,0 +1,128 @@
+"""Run an LLM agent many times, and learn how often it works, how much it varies and where it goes wrong."""
+
+from ._adapters.base import AgentAdapter, BaseAdapter
+from ._adapters.generic import GenericAdapter, from_custom, wrap
+from ._adapters.sdk import has_base, require_attributes
+from ._adapters.tracing import record, traced_tool
+from ._dataset.case import Case, Turn
+from ._dataset.dataset import Dataset
+from ._dataset.matchers import close_to, contains, json_subset, matches
+from ._engine.cost import Budget, Price
+from ._engine.executor import Executor, Workers
+from ._engine.runner import TrialRunner
+from ._engine.suite import Suite
+from ._errors import (
+    AdapterError,
+    AdapterNotFound,
+    AdapterNotInstalled,
+    DatasetError,
+    EntropyError,
+    EntropyWarning,
+    LogError,
+    UsageError,
+)
+from ._plugins.factory import Adapter, AdapterPlugin, PluginInfo, adapter, find_adapter, list_adapters, list_plugins
+from ._plugins.frameworks import (
+    from_anthropic,
+    from_autogen,
+    from_crewai,
+    from_google_adk,
+    from_langchain,
+    from_langgraph,
+    from_mcp,
+    from_openai,
+    from_pydanticai,
+)
+from ._plugins.fresh import from_factory
+from ._plugins.hookspecs import hookimpl
+from ._plugins.importing import from_import
+from ._plugins.manager import register_plugin
+from ._records.builder import PendingLLMCall, PendingToolCall, TraceBuilder
+from ._records.error import RunError
+from ._records.events import LLMCall, Message, ToolCall
+from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
+from ._records.values import as_text, printable
+from ._results.about import CaseInfo
+from ._results.behavior import Behavior
+from ._results.gate import Gate, Verdict
+from ._results.results import Results
+from ._results.trial import Trial
+from ._runtime.scope import TrialContext, current_trial
+from ._runtime.threads import run_in_thread
+
+__version__ = "0.2.0"
+
+__all__ = [
+    "Adapter",
+    "AdapterError",
+    "AdapterNotFound",
+    "AdapterNotInstalled",
+    "AdapterPlugin",
+    "AgentAdapter",
+    "AgentInput",
+    "AgentRun",
+    "BaseAdapter",
+    "Behavior",
+    "Budget",
+    "Case",
+    "CaseInfo",
+    "Dataset",
+    "DatasetError",
+    "EntropyError",
+    "EntropyWarning",
+    "Executor",
+    "Gate",
+    "GenericAdapter",
+    "LLMCall",
+    "LogError",
+    "Message",
+    "PendingLLMCall",
+    "PendingToolCall",
+    "PluginInfo",
+    "Price",
+    "Results",
+    "RunError",
+    "StreamEvent",
+    "Suite",
+    "ToolCall",
+    "Trace",
+    "TraceBuilder",
+    "Trial",
+    "TrialContext",
+    "TrialRunner",
+    "Turn",
+    "UsageError",
+    "Verdict",
+    "Workers",
+    "adapter",
+    "as_text",
+    "close_to",
+    "contains",
+    "current_trial",
+    "find_adapter",
+    "from_anthropic",
+    "from_autogen",
+    "from_crewai",
+    "from_custom",
+    "from_factory",
+    "from_google_adk",
+    "from_import",
+    "from_langchain",
+    "from_langgraph",
+    "from_mcp",
+    "from_openai",
+    "from_pydanticai",
+    "has_base",
+    "hookimpl",
+    "json_subset",
+    "list_adapters",
+    "list_plugins",
+    "matches",
+    "printable",
+    "record",
+    "register_plugin",
+    "require_attributes",
+    "run_in_thread",
+    "traced_tool",
+    "wrap",
+]

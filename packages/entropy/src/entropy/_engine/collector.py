@@ -1,0 +1,113 @@
+"""Take in finished trials, and say when to stop starting new ones."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from .._plugins.manager import manager
+from .._records.error import describe
+from .._results.log.writer import LogWriter
+from .._results.trial import NO_USAGE, Trial
+from .cost import Budget
+
+# How many trials in a row must be lost before we stop. A refusal or a dead connection seldom mends itself; a
+# provider that answers 429 or 5xx often does.
+_HARD_FAULTS = 5
+_SOFT_FAULTS = 30
+
+
+class Collector:
+    def __init__(self, case_ids: Sequence[str], agent_name: str, budget: Budget | None) -> None:
+        self.by_case: list[dict[int, Trial]] = [{} for _ in case_ids]
+        self.notes: dict[str, None] = {}
+        self.log: LogWriter | None = None
+        self.on_trial: Callable[[Trial], None] | None = None
+        self.spent = NO_USAGE
+        self.rounds_logged = 0
+        self.holding = False  # start nothing until the trials in flight are in
+        self.stopped_early = False
+        self.stop_reason: str | None = None
+        self._by_id = dict(zip(case_ids, self.by_case, strict=True))
+        self._agent_name, self._budget = agent_name, budget
+        self._observers = manager().implementations("entropy_trial_finished")
+        self._lost_earlier: dict[tuple[str, int], Trial] = {}
+        self._hard = self._soft = 0
+        self._last_fault = ""
+        self._lock = threading.Lock()  # Ctrl-C closes us from another thread
+        self._closed = False
+
+    def restore(self, trials: Iterable[Trial]) -> None:
+        """Start from the trials of a log. Those lost to the provider stand until they have been run again."""
+        for trial in trials:
+            if trial.case_id in self._by_id:
+                self._by_id[trial.case_id][trial.index] = trial
+                self.spent = self.spent.plus(trial._usage)
+                self.rounds_logged = max(self.rounds_logged, trial.index + 1)
+                if trial.provider_error:
+                    self._lost_earlier[trial.case_id, trial.index] = trial
+
+    def trials(self) -> Iterator[Trial]:
+        return (trial for case in self.by_case for trial in case.values())
+
+    def wants(self, case: int, index: int) -> bool:
+        found = self.by_case[case].get(index)
+        return found is None or (found.case_id, index) in self._lost_earlier
+
+    def add(self, trial: Trial) -> None:
+        if self._observers:
+            self._observe(trial)
+        with self._lock:
+            if self._closed:
+                return
+            if trial._usage.calls:
+                self.spent = self.spent.plus(trial._usage)
+                self.holding |= bool(self._budget and self._budget._reason_to_stop(self.spent))
+            if trial._error_kind or self._soft:
+                self._count_fault(trial)
+            if self._lost_earlier and (lost := self._lost_earlier.pop((trial.case_id, trial.index), None)):
+                trial._usage = trial._usage.plus(lost._usage)
+                trial.retries += lost.retries + 1
+            self._by_id[trial.case_id][trial.index] = trial
+            if self.log is not None:
+                self.log.write_trial(trial)
+        if self.on_trial is not None:
+            self.on_trial(trial)
+
+    def may_go_on(self) -> bool:
+        """Ask with no trial in flight: a slow success may still be on its way behind quick failures."""
+        if self._dead():
+            self.stop_reason = (
+                f"the provider failed {self._soft} trials in a row ({self._last_fault}). "
+                "Check the API key, the model's name and the endpoint"
+            )
+        elif self._budget is not None:
+            self.stop_reason = self._budget._reason_to_stop(self.spent)
+        self.holding = self.stop_reason is not None
+        return not self.holding
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = self.holding = True
+
+    def _count_fault(self, trial: Trial) -> None:
+        error = trial.run.error
+        if error is None or not trial.provider_error:
+            self._hard = self._soft = 0
+            return
+        self._soft += 1
+        self._hard = self._hard + 1 if error.kind == "access" or error.status_code is None else 0
+        self._last_fault = str(error)[:300]
+        self.holding |= self._dead()
+
+    def _dead(self) -> bool:
+        return self._hard >= _HARD_FAULTS or self._soft >= _SOFT_FAULTS
+
+    def _observe(self, trial: Trial) -> None:
+        for plugin, observe in self._observers:
+            try:
+                observe(trial=trial, agent_name=self._agent_name)
+            except (Exception, SystemExit) as error:
+                said = f"The observer {plugin.label} raised "
+                if not any(note.startswith(said) for note in self.notes):
+                    self.notes[f"{said}{describe(error)}. The run is not affected."] = None
