@@ -6,7 +6,7 @@ import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, overload
+from typing import overload
 
 from .._errors import UsageError
 from .case import Case, _GeneratedId
@@ -48,12 +48,53 @@ class Dataset(Sequence[Case]):
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], input: str = "input", expected: str = "expected", **rest: Any
+        cls,
+        path: str | os.PathLike[str],
+        input: str | Sequence[str] = "input",
+        expected: str = "expected",
+        *,
+        id: str = "id",
+        tags: str = "tags",
+        context: str | Sequence[str] = "context",
+        turns: str = "turns",
+        expected_tools: str = "expected_tools",
+        contains: str = "contains",
+        matches: str = "matches",
+        close_to: str = "close_to",
+        tolerance: str = "tolerance",
+        json_subset: str = "json_subset",
+        ignore: Sequence[str] = (),
+        encoding: str = "utf-8",
+        delimiter: str | None = None,
+        decimal: str | None = None,
     ) -> Dataset:
-        """Read cases from a file. The keywords name its columns."""
+        """Read cases from a CSV, TSV, JSON, JSON Lines or YAML file.
+
+        The keywords up to ``json_subset`` name its columns; a list of columns makes a dict. ``ignore`` names columns
+        to leave out. A table's ``delimiter`` is found from its header. ``decimal`` is the file's decimal mark.
+        """
         from .files import read_cases
 
-        return cls(read_cases(path, input=input, expected=expected, **rest))
+        cases = read_cases(
+            path,
+            input=input,
+            expected=expected,
+            id=id,
+            tags=tags,
+            context=context,
+            turns=turns,
+            expected_tools=expected_tools,
+            contains=contains,
+            matches=matches,
+            close_to=close_to,
+            tolerance=tolerance,
+            json_subset=json_subset,
+            ignore=ignore,
+            encoding=encoding,
+            delimiter=delimiter,
+            decimal=decimal,
+        )
+        return cls(cases)
 
     @overload
     def __getitem__(self, position: int) -> Case: ...

@@ -95,7 +95,8 @@ class _Contains(Matcher):
         return None if missing is None else f"expected {brief(missing)} in {brief(output)}"
 
     def _fold(self, text: str) -> str:
-        # An accent can be written in two ways that look the same.
+        # Spaces and accents can each be written in ways that look the same.
+        text = re.sub("[\u00a0\u202f]", " ", text)
         return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
 
     def __repr__(self) -> str:

@@ -19,18 +19,19 @@ _NUMERAL = re.compile(
 )
 # The groups of two are India's: 1,00,000.
 _WELL_FORMED = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]+)?")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
 
 def find_numbers(text: str, decimal: str) -> list[tuple[str, Decimal | None]]:
     """Each numeral in a text with its value, or with ``None`` where its commas and points make no one number."""
-    text = text.replace("{,}", ",")  # LaTeX
+    text = text.translate(_FULL_WIDTH).replace("{,}", ",")  # the comma is LaTeX's
     return [(match[0], _value(match, decimal)) for match in _NUMERAL.finditer(text)]
 
 
 def read_number(text: str, decimal: str) -> Decimal | None:
     """The value of a text that is one numeral and nothing else."""
-    match = _NUMERAL.fullmatch(text.strip().removeprefix("+"))
+    match = _NUMERAL.fullmatch(text.translate(_FULL_WIDTH).strip().removeprefix("+"))
     return _value(match, decimal) if match else None
 
 

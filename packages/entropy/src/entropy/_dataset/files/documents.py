@@ -14,7 +14,7 @@ def rows_of(source: Source, documents: list[Row], columns: Columns, places: Mapp
     if isinstance(cases, dict):
         if not any(map(columns.is_input, cases)) and any(isinstance(value, list) for value in cases.values()):
             cases = _unwrap(source, cases)
-        elif _is_by_column(cases, columns):
+        elif source.path.suffix.lower() not in (".jsonl", ".ndjson") and _is_by_column(cases, columns):
             raise source.error(
                 "",
                 f"holds one object ({listing(cases)}), which may be a table stored by column. Write a list "
