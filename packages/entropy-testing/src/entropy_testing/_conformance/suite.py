@@ -1,9 +1,11 @@
 """Choose the checks that fit an agent, and run each on a bench of its own."""
 
 import asyncio
+import atexit
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from entropy import find_adapter
@@ -15,6 +17,14 @@ from .model import forecaster
 
 _TIMEOUT = 120
 _Body = Callable[[Bench], Awaitable[None]]
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One loop for all checks: SDKs share clients between agents, and close them long after their last use."""
+    loop = asyncio.new_event_loop()
+    atexit.register(loop.close)
+    return loop
 
 
 def _bodies(can: Capabilities) -> list[_Body]:
@@ -59,7 +69,7 @@ class ConformanceCheck:
 
     def __call__(self) -> None:
         with ModelServer(script=forecaster) as server:
-            failure = asyncio.run(self._try(server))
+            failure = _loop().run_until_complete(self._try(server))
         if failure:
             raise ConformanceError(f"{self.name}: {failure}") from failure.__cause__
 
