@@ -66,7 +66,7 @@ def test_files_that_say_the_same_load_alike(shared):
     [
         ("broken-line.jsonl", ", line 2: this is not valid JSON"),
         ("header-only.csv", " has no cases"),
-        ("misspelt-expected.csv", ' has the column "expcted".*found: input, expcted.*"expected"'),
+        ("misspelt-expected.csv", ' has the column "expcted".*found: input, expcted.*expected="expcted"'),
         ("other-columns.csv", r' has no "input" column \(found: question, answer\). Pass input="question"'),
         ("unquoted-comma.csv", ", line 3: '00501' is under no column.*quotes"),
     ],

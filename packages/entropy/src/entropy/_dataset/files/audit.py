@@ -14,10 +14,11 @@ def check_names(source: Source, rows: Sequence[Row], names: Sequence[str], colum
         if meant and meant not in dict(columns.required):
             places = [row.place for row in rows if name in row.values]
             everywhere = len(places) == len(rows)
+            fix = f'rename it or pass {meant}="{listing([name])}"' if meant in CRITERIA else "rename it"
             raise source.error(
                 "" if everywhere else places[0],
                 f'{"has" if everywhere else "there is"} the column "{listing([name])}", which is not known '
-                f'(found: {listing(names)}). If it means "{meant}", rename it; if not, pass ignore=[{quote(name)}].',
+                f'(found: {listing(names)}). If it means "{meant}", {fix}; if not, pass ignore=[{quote(name)}].',
             )
 
 
