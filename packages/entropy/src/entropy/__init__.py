@@ -44,6 +44,9 @@ from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
 from ._records.values import as_text, printable
 from ._results.about import CaseInfo
 from ._results.behavior import Behavior
+from ._results.compare import compare
+from ._results.comparison import Change, Comparison
+from ._results.divergence import Divergence
 from ._results.gate import Gate, Verdict
 from ._results.results import Results
 from ._results.trial import Trial
@@ -66,8 +69,11 @@ __all__ = [
     "Budget",
     "Case",
     "CaseInfo",
+    "Change",
+    "Comparison",
     "Dataset",
     "DatasetError",
+    "Divergence",
     "EntropyError",
     "EntropyWarning",
     "Executor",
@@ -97,6 +103,7 @@ __all__ = [
     "adapter",
     "as_text",
     "close_to",
+    "compare",
     "contains",
     "current_trial",
     "find_adapter",

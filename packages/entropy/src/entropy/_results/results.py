@@ -20,6 +20,7 @@ from .trial import Trial
 
 if TYPE_CHECKING:
     from .._dataset.case import Case
+    from .divergence import Divergence
     from .gate import Verdict
 
 _KEYS = dict.fromkeys((*KEYS, "ungraded_cases", "complete"))
@@ -156,6 +157,16 @@ class Results(Mapping[str, Any]):
             if key is not None:
                 groups.setdefault(key, []).append(trial)
         return [Behavior(tuple(trials)) for trials in sorted(groups.values(), key=len, reverse=True)]
+
+    def explain(self, *, unconfirmed: bool = False) -> list[Divergence]:
+        """For each flaky case, the step at which failing trials leave passing ones, the strongest finding first.
+
+        Only findings that survive a correction for every split tried are given. With ``unconfirmed``, the best
+        candidate of each other flaky case follows them.
+        """
+        from .explain import explain
+
+        return [found for found in explain(self) if found.confirmed or unconfirmed]
 
     def pass_hat_k(self, k: int) -> float:
         """The chance that k trials of a case all pass, averaged over cases."""

@@ -38,6 +38,11 @@ def these_cases_interval(cases: Counts) -> Interval:
     return clopper_pearson(mean_rate(cases), effective_trials(cases))
 
 
+def unseen_share(cases: int) -> float:
+    """The share of a population that this many draws miss altogether one time in forty."""
+    return float(1 - TAIL ** (1 / cases))
+
+
 def new_cases_interval(cases: Counts) -> Interval:
     """95% interval for the rate on the population that the cases were drawn from (Korn and Graubard 1998)."""
     from scipy.special import stdtrit
@@ -53,8 +58,7 @@ def new_cases_interval(cases: Counts) -> Interval:
     degrees = float(stdtrit(max(trials - 1, 1), TAIL) / stdtrit(m - 1, TAIL)) ** 2
     low, high = clopper_pearson(rate, clustered * min(degrees, 1.0))
     # Few cases can all miss a kind that always fails, or always passes, and their variance then says nothing of it.
-    # This leaves room for as large a share of such cases as m draws miss one time in forty.
-    seen = TAIL ** (1 / m)
+    seen = 1 - unseen_share(m)
     return min(low, rate * seen), max(high, 1 - (1 - rate) * seen)
 
 

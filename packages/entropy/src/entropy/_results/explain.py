@@ -1,0 +1,185 @@
+"""Choose, for each flaky case, the split of its trials that best tells passes from failures."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from math import exp
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+from .._records.values import brief
+from .._stats.exact import ALPHA, Family, Sample, fisher, log_comb
+from .divergence import Divergence
+from .figures import CaseTally
+from .splits import Places, Split, Steps, Words
+from .trial import Trial
+
+if TYPE_CHECKING:
+    from .results import Results
+
+_found: WeakKeyDictionary[CaseTally, Divergence] = WeakKeyDictionary()
+
+
+class _Test(NamedTuple):
+    split: Split
+    side_is_good: bool
+    good: Sample
+    bad: Sample
+    p: float
+
+
+def explain(results: Results) -> list[Divergence]:
+    """Every flaky case's best candidate, the strongest first."""
+    explainer = Explainer(results)
+    return sorted(map(explainer.case, explainer.flaky), key=strength)
+
+
+def strength(found: Divergence) -> tuple[bool, bool, float, float]:
+    good, bad = (found.good_passed, found.good_total), (found.bad_passed, found.bad_total)
+    vague = found.kind in ("answer", "unexplained") and not found.confirmed
+    return not found.confirmed, vague, found.p_value, fisher(good, bad)
+
+
+class Explainer:
+    """Corrects within a case for its splits, and then for the cases, so that one case needs no other's traces."""
+
+    def __init__(self, results: Results) -> None:
+        self.flaky: dict[str, CaseTally] = {}
+        least = []
+        for name, tally in results._tallies.items():
+            passed = tally.statuses["passed"]
+            if 0 < passed < len(tally.trials) and passed < (total := len(_decided(tally))):
+                self.flaky[name] = tally
+                least.append(exp(-log_comb(total, passed)))
+        self._cases = Family(least)
+
+    def case(self, name: str) -> Divergence:
+        tally = self.flaky[name]
+        if tally not in _found:
+            _found[tally] = _best(Steps(_decided(tally), tally.groups), self._cases)
+        return _found[tally]
+
+    def start_of_case(self, name: str, most: int) -> Divergence | None:
+        """The same from a case's first trials alone, if those are flaky."""
+        tally = self.flaky[name]
+        trials = _decided(tally)[:most]
+        if len({trial.passed for trial in trials}) < 2:
+            return None
+        return _best(Steps(trials, tally.groups), Family([0.0] * len(self.flaky)))
+
+
+def _decided(tally: CaseTally) -> list[Trial]:
+    return [trial for trial in tally.trials if not trial.undecided]
+
+
+def _best(steps: Steps, cases: Family) -> Divergence:
+    trials = steps.trials
+    passed = sum(trial.passed for trial in trials)
+    failed = len(trials) - passed
+    tests = list(_tests(steps.splits(), trials))
+    # What a split could reach is judged from its sizes and the case's totals, and not from who passed in it.
+    family = Family([fisher((min(t.good[1], passed), t.good[1]), (max(t.bad[1] - failed, 0), t.bad[1])) for t in tests])
+
+    def corrected(test: _Test) -> float:
+        return cases.correct(family.correct(test.p))
+
+    def rank(test: _Test) -> tuple[bool, bool, float, bool]:
+        confirmed = corrected(test) < ALPHA
+        return not confirmed, confirmed and test.split.circular, float(f"{test.p:.9g}"), test.split.detour
+
+    best = min((t for t in tests if t.good[0] * t.bad[1] > t.bad[0] * t.good[1]), key=rank, default=None)
+    return _no_split(steps) if best is None else _divergence(trials, best, corrected(best))
+
+
+def _tests(splits: list[Split], trials: Sequence[Trial]) -> Iterator[_Test]:
+    """A test each way for each distinct way to part the trials. Of splits that are alike, the earliest speaks."""
+    # A set of trials is known by the sum of their random marks, so the rest of a split need never be listed.
+    rng = random.Random(0)
+    marks, passes = [rng.getrandbits(96) for _ in trials], [trial.passed for trial in trials]
+    sums: dict[int, tuple[int, int]] = {}
+
+    def summed(places: Places) -> tuple[int, int]:
+        if id(places) not in sums:
+            sums[id(places)] = sum([marks[number] for number in places]), sum([passes[number] for number in places])
+        return sums[id(places)]
+
+    def place(split: Split) -> tuple[bool, bool, float]:
+        return split.circular, split.detour, sum(split.side.values()) / len(split.side)
+
+    seen = set()
+    for split in sorted(splits, key=place):
+        (mark, passed), (all_marks, all_passed) = summed(split.side), summed(split.among)
+        if (parts := frozenset((mark, all_marks - mark))) not in seen:
+            seen.add(parts)
+            side, rest = (passed, len(split.side)), (all_passed - passed, len(split.among) - len(split.side))
+            yield _Test(split, True, side, rest, fisher(side, rest))
+            yield _Test(split, False, rest, side, fisher(rest, side))
+
+
+def _divergence(trials: Sequence[Trial], test: _Test, p_value: float) -> Divergence:
+    split, words = test.split, test.split.words()
+    rest = {number: place for number, place in split.among.items() if number not in split.side}
+    good, bad = (split.side, rest) if test.side_is_good else (rest, split.side)
+    good_step, bad_step = (words.side, words.rest) if test.side_is_good else (words.rest, words.side)
+    good_one = min(number for number in good if trials[number].passed)
+    bad_one = min(number for number in bad if not trials[number].passed)
+    prefix = _shared_start(trials[number].path[: words.depth] for number in split.among)
+    return Divergence(
+        trials[0].case_id,
+        prefix,
+        good_step,
+        bad_step,
+        p_value,
+        confirmed=p_value < ALPHA,
+        kind=words.kind,
+        sentence=f"{_lead(words, prefix)}{good_step} passes {_score(test.good)} and {bad_step} {_score(test.bad)}",
+        good_passed=test.good[0],
+        good_total=test.good[1],
+        bad_passed=test.bad[0],
+        bad_total=test.bad[1],
+        good_example=trials[good_one],
+        bad_example=trials[bad_one],
+        good_path=trials[good_one].path[: good[good_one]],
+        bad_path=trials[bad_one].path[: bad[bad_one]],
+    )
+
+
+def _lead(words: Words, prefix: tuple[str, ...]) -> str:
+    return words.lead + (" " if words.kind == "answer" else ", ") * bool(words.lead)
+
+
+def _score(sample: Sample) -> str:
+    return f"{sample[0]}/{sample[1]}"
+
+
+def _shared_start(paths: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    distinct = set(paths)
+    return tuple(a for a, _ in takewhile(lambda ab: ab[0] == ab[1], zip(min(distinct), max(distinct), strict=False)))
+
+
+def _no_split(steps: Steps) -> Divergence:
+    """What can be said when no step goes with passing. The two sides are just the passes and the failures."""
+    good, bad = ([trial for trial in steps.trials if trial.passed is wanted] for wanted in (True, False))
+    apart = steps.one_path and set(map(steps.answer, good)).isdisjoint(map(steps.answer, bad))
+    good_step, bad_step = (brief(trials[0].run.output, 40) if apart else "" for trials in (good, bad))
+    sentence = "no recorded step or answer tells the passes from the failures"
+    return Divergence(
+        good[0].case_id,
+        _shared_start(trial.path for trial in steps.trials),
+        good_step,
+        bad_step,
+        1.0,
+        confirmed=False,
+        kind="answer" if apart else "unexplained",
+        sentence=f"{steps.same_path()}: {good_step} passes and {bad_step} fails" if apart else sentence,
+        good_passed=len(good),
+        good_total=len(good),
+        bad_passed=0,
+        bad_total=len(bad),
+        good_example=good[0],
+        bad_example=bad[0],
+        good_path=good[0].path,
+        bad_path=bad[0].path,
+    )
