@@ -21,13 +21,14 @@ def _as_run(result: Any, builder: TraceBuilder) -> AgentRun:
     if not isinstance(result, AgentRun):
         builder.output = result
         return builder.build()
-    own = set(map(id, result.events))
-    if recorded := tuple(event for event in builder.build().events if id(event) not in own):
-        result = result.model_copy(update={"events": result.events + recorded})
-    error = result.error
+    run: AgentRun = result
+    own = set(map(id, run.events))
+    if builder._events and (recorded := tuple(event for event in builder.build().events if id(event) not in own)):
+        run = run.model_copy(update={"events": run.events + recorded})
+    error = run.error
     if error is not None and error.kind == "agent" and error.status_code and is_transient(error.status_code):
-        result = result.model_copy(update={"error": error.model_copy(update={"kind": "provider"})})
-    return result
+        run = run.model_copy(update={"error": error.model_copy(update={"kind": "provider"})})
+    return run
 
 
 class GenericAdapter(BaseAdapter):

@@ -15,12 +15,6 @@ Check = Callable[[Any], Any]
 ExpectedTool = str | tuple[str, Mapping[str, Any]]
 
 
-class _GeneratedId(str):
-    """An id that we made, which a dataset may give a suffix."""
-
-    __slots__ = ()
-
-
 @dataclass(frozen=True)
 class _Criteria:
     input: Any = None
@@ -61,6 +55,7 @@ class Case(_Criteria):
     setup: Callable[[], Any] | None = None
     id: str = ""
     tags: Sequence[str] = ()
+    _default_id: str | None = field(default=None, init=False, repr=False, compare=False)  # before any suffix
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,10 +72,9 @@ class Case(_Criteria):
         tags = (self.tags,) if isinstance(self.tags, str) else tuple(map(str, self.tags or ()))
         for name, value in {"turns": turns, "context": dict(context), "tags": tags}.items():
             object.__setattr__(self, name, value)
-        if self.id is None or self.id == "" or isinstance(self.id, _GeneratedId):
-            object.__setattr__(self, "id", _default_id(self))
-        else:
-            object.__setattr__(self, "id", str(self.id))
+        if self.id is None or self.id == "":
+            object.__setattr__(self, "_default_id", _default_id(self))
+        object.__setattr__(self, "id", self._default_id or str(self.id))
 
     @property
     def graded(self) -> bool:
@@ -91,7 +85,7 @@ class Case(_Criteria):
 def as_checks(given: Check | Sequence[Check] | None) -> Sequence[Check]:
     if given is None:
         return ()
-    return given if isinstance(given, list | tuple) else (given,)  # type: ignore[return-value]
+    return given if isinstance(given, list | tuple) else (given,)
 
 
 def _expected_tools(given: Any) -> tuple[ExpectedTool, ...]:
@@ -126,4 +120,4 @@ def _default_id(case: Case) -> str:
     """The first words of the input, for people, and a digest of all of it."""
     first = case.turns[0].input if case.turns else case.input
     words = re.findall(r"[^\W_]+", first[:200].lower()) if isinstance(first, str) else []
-    return _GeneratedId(f"{'-'.join(words[:4])[:24].rstrip('-') or 'case'}-{input_fingerprint(case)[:8]}")
+    return f"{'-'.join(words[:4])[:24].rstrip('-') or 'case'}-{input_fingerprint(case)[:8]}"

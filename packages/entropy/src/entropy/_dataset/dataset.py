@@ -9,7 +9,7 @@ from itertools import islice
 from typing import overload
 
 from .._errors import UsageError
-from .case import Case, _GeneratedId
+from .case import Case
 
 MAX_CASES = 1_000_000
 
@@ -29,21 +29,21 @@ class Dataset(Sequence[Case]):
         for position, case in enumerate(given):
             if not isinstance(case, Case):
                 raise UsageError(f"Item {position} of the dataset is a {type(case).__name__}. Write Case(input=...).")
-            if not isinstance(case.id, _GeneratedId):
+            if case._default_id is None:
                 if case.id in taken:
                     raise UsageError(f"Two cases have the id {case.id!r}. Give each its own.")
                 taken.add(case.id)
         repeats: dict[str, int] = {}
         for position, case in enumerate(given):
-            if isinstance(case.id, _GeneratedId):
-                name: str = case.id
+            if stem := case._default_id:
+                name = case.id
                 while name in taken:
-                    repeats[case.id] = repeats.get(case.id, 1) + 1
-                    name = f"{case.id}-{repeats[case.id]}"
+                    repeats[stem] = repeats.get(stem, 1) + 1
+                    name = f"{stem}-{repeats[stem]}"
                 taken.add(name)
                 if name != case.id:
                     given[position] = copy.copy(case)
-                    object.__setattr__(given[position], "id", _GeneratedId(name))
+                    object.__setattr__(given[position], "id", name)
         self._cases = tuple(given)
 
     @classmethod

@@ -102,7 +102,7 @@ class TrialRunner:
             signature = sign(run)._replace(custom=f"!{type(error).__name__}")
             if run.error is None:
                 notes += (f"behavior= raised {type(error).__name__}; the trials where it did count as one behaviour.",)
-        trial = Trial.__new__(Trial)._fill(str(case_id), index, status, reason, run, signature, spent)
+        trial = Trial.__new__(Trial)._fill(case_id, index, status, reason, run, signature, spent)
         if notes or self.agent._notes:
             trial._notes = (*self.agent._notes, *notes)
         return trial

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -19,7 +19,7 @@ def _restart_ids() -> None:
     _next_id = map(f"{os.urandom(10).hex()}{{:012x}}".format, itertools.count()).__next__
 
 
-_next_id = str
+_next_id: Callable[[], str]
 _restart_ids()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_ids)

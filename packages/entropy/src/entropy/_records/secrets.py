@@ -7,13 +7,14 @@ from collections.abc import Iterable
 MASK = "[redacted]"
 
 _SECRET_NAME = re.compile(
-    r"api[-_]?key|secret|password|authorization|credential|(?:^|[-_])(?:access|auth|bearer|api|hf|session)[-_]?token$",
+    r"(?:api[-_]?key|secret(?:[-_]?(?:access[-_]?)?key)?|password|authorization|credentials?"
+    r"|(?:access|auth|bearer|api|hf|session)[-_]?token)$",
     re.IGNORECASE,
 )
 _ENDPOINT_NAME = re.compile(r"base_url|api_base|azure_endpoint|default_headers")
 _KEY_SHAPES = re.compile(r"\b(?:sk-[\w-]{12,}|AIza[\w-]{30,})")
 _KEY_IN_ERROR = re.compile(
-    r"""((?:api[-_]?key(?: provided)?|[?&]key|authorization)['"]?\s*[=:]\s*['"]?(?:Bearer )?|Bearer )[\w.~+/*-]{8,}"""
+    r"""((?:api[-_ ]?key(?: provided)?|[?&]key|authorization)['"]?\s*[=:]\s*['"]?(?:Bearer )?|Bearer )[\w.~+/*-]{8,}"""
     r"|(://)[^/\s:@]+:[^/\s@]+(?=@)",
     re.IGNORECASE,
 )
@@ -44,6 +45,10 @@ class Redactor:
         return _KEY_SHAPES.sub(MASK, text) if "sk-" in text or "AIza" in text else text
 
 
+def mask_quoted_keys(text: str) -> str:
+    """Errors and reasons quote URLs, headers, data and lines of source, where a key is known by what precedes it."""
+    return _KEY_IN_ERROR.sub(lambda match: (match[1] or match[2]) + MASK, text)
+
+
 def redact_error(text: str) -> str:
-    """Errors quote URLs, headers and lines of source, so they get a wider net than an agent's answers."""
-    return _KEY_IN_ERROR.sub(lambda match: (match[1] or match[2]) + MASK, Redactor()(text))
+    return mask_quoted_keys(Redactor()(text))

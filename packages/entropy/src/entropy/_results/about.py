@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
+from .._records.secrets import mask_quoted_keys
 from .._records.values import as_text
 
 if TYPE_CHECKING:
@@ -28,11 +29,15 @@ class CaseInfo:
     criteria_fingerprint: str | None = None
 
 
+def _preview(value: object) -> str:
+    return mask_quoted_keys(as_text(value)[:_PREVIEW])
+
+
 def case_info(case: Case) -> CaseInfo:
     return CaseInfo(
-        id=str(case.id),
-        input=as_text([turn.input for turn in case.turns] if case.turns else case.input)[:_PREVIEW],
-        expected=None if case.expected is None else as_text(case.expected)[:_PREVIEW],
+        id=case.id,
+        input=_preview([turn.input for turn in case.turns] if case.turns else case.input),
+        expected=None if case.expected is None else _preview(case.expected),
         graded=case.graded,
         tags=tuple(case.tags),
         input_fingerprint=input_fingerprint(case),

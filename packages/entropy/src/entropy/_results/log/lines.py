@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._records.run import AgentRun
-from ..._records.secrets import Redactor, redact_error
+from ..._records.secrets import Redactor, mask_quoted_keys
 from ..behavior import Signature
 from ..trial import NO_USAGE, STATUSES, StoredRun, Trial, Usage
 from .codec import TAG, Encoder, decode_object
@@ -45,7 +45,7 @@ def trial_line(trial: Trial, encode: Encoder) -> Line:
         "behavior": [encode(list(path)) if path else (), arguments, answer, prose, custom],
     }
     if trial.reason:
-        line["reason"] = encode(redact_error(trial.reason) if trial._error_kind else trial.reason)
+        line["reason"] = encode(mask_quoted_keys(trial.reason))
     if trial.retries:
         line["retries"] = trial.retries
     if trial._usage.calls:
@@ -93,7 +93,7 @@ def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
 
 
 def _safe(name: str, value: Any) -> Any:
-    return redact_error(value) if name in ("error", "message", "traceback") else value
+    return mask_quoted_keys(value) if name in ("error", "message", "traceback") else value
 
 
 def trial_from(line: Line, run: StoredRun) -> Trial:

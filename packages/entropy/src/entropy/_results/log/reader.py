@@ -74,7 +74,7 @@ def read_log(path: str | os.PathLike[str]) -> LogContents:
 
 def _read_line(contents: LogContents, raw: bytes, number: int, traces: TraceFile) -> None:
     try:
-        line = parse(raw) if raw.strip() else {"type": "blank"}
+        line: Line = parse(raw) if raw.strip() else {"type": "blank"}
     except (ValueError, KeyError, RecursionError) as error:
         if number == 1 and not HEADER_START.startswith(raw[: len(HEADER_START)]):
             raise _not_a_log(contents.path) from None
