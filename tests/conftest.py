@@ -1,8 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from forks import FORK, ROOT
 
 # Set before any SDK is imported, and inherited by the processes that tests start.
 os.environ.update(
@@ -38,10 +39,22 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+CREW_ONLY = ["entropy-crewai", "entropy-autogen/classic"]
+BOTH_FORKS = ["entropy", "entropy-autogen", "entropy-mcp", "test_docs.py"]
+
+
+def pytest_ignore_collect(collection_path):
+    def within(names):
+        return any(collection_path.is_relative_to(ROOT / "tests" / name) for name in names)
+
+    if collection_path.is_relative_to(ROOT / "tests") and collection_path != ROOT / "tests":
+        return (not within(CREW_ONLY + BOTH_FORKS) if FORK == "crew" else within(CREW_ONLY)) or None
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside data and sample inputs that may lie beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
+    folder = ROOT.parent / "shared"
     if not folder.is_dir():
         pytest.skip("there is no shared folder of outside data beside the checkout")
     return folder
