@@ -1,0 +1,154 @@
+"""Install the project as its users do, outside the checkout. These tests reach the package index."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from forks import ROOT
+from processes import run
+
+pytestmark = pytest.mark.timeout(900)
+SIBLINGS = [folder.name.removeprefix("entropy-") for folder in sorted(ROOT.glob("packages/entropy-*"))]
+CASES = "[Case('hi', expected='hi')]"
+# What to run with each extra that is not an adapter; an adapter has an example in the docs.
+PROOFS = {
+    "cli": "from entropy_cli import main; main(['adapters'])",
+    "cost": f"assert Suite().run(lambda x: record(LLMCall('gpt-4o', '', '', 9, 9)), {CASES})['cost'] > 0",
+    "dask": f"assert Suite(executor='dask').run(str, {CASES})['passed'] == 10",
+    "otel": "import entropy_otel, opentelemetry.trace; assert [p.error for p in list_plugins()] == [None]",
+    "pytest": "import pytest; open('test_it.py', 'w').write('import pytest\\n@pytest.mark.entropy(trials=50, "
+    "min_success=0.5)\\ndef test_it(): assert True'); raise SystemExit(pytest.main(['--strict-markers']))",
+    "report": f"assert '100' in Suite().run(str, {CASES})._repr_html_()",
+    "testing": "from entropy_testing import ModelServer\nwith ModelServer() as server: assert server.url",
+    "yaml": "open('c.yaml', 'w').write('- input: hi'); assert Dataset.load('c.yaml')[0].input == 'hi'",
+}
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory):
+    """The work tree as a repository of its own, so that what is not yet committed is tested too."""
+    folder = tmp_path_factory.mktemp("clone")
+    for name in run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).stdout.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Copy"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wheels(clone, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run("uv", "build", "--all-packages", "--out-dir", folder, cwd=clone)
+    return folder
+
+
+class Environment:
+    def __init__(self, folder):
+        self.folder, self.python = folder, folder / "env/bin/python"
+        run("uv", "venv", "--python", sys.executable, folder / "env")
+
+    def uv(self, *requirements):
+        run("uv", "pip", "install", "--python", self.python, *requirements, cwd=self.folder)
+
+    def pip(self, *arguments):
+        run(self.python, "-m", "pip", *arguments, cwd=self.folder)
+
+    def run(self, source):
+        return run(self.python, "-c", f"from entropy import *\n{source}", cwd=self.folder).stdout
+
+
+@pytest.fixture
+def environment(tmp_path):
+    yield Environment(tmp_path)
+    shutil.rmtree(tmp_path / "env")
+
+
+@pytest.mark.parametrize("route", ["path", "git", "wheels"])
+def test_pip_installs_an_extra_and_finds_a_third_partys_adapter(route, clone, environment, request):
+    environment.uv("pip", "langchain", "langchain-openai", "numpy", "scipy", "rich")  # uv is quicker at these
+    if route == "wheels":
+        folder = request.getfixturevalue("wheels")
+        target = [f"{folder}/entropy-0.2.0-py3-none-any.whl[langchain]", *folder.glob("entropy_langchain-*.whl")]
+    else:
+        target = [f"{clone}[langchain]" if route == "path" else f"entropy[langchain] @ git+{clone.as_uri()}"]
+    environment.pip("install", *target)
+    installed, passed, advice = json.loads(
+        environment.run("""
+import json, entropy, importlib.resources
+from langchain_core.runnables import RunnableLambda
+assert entropy.__file__.startswith(__import__("sys").prefix)
+assert (importlib.resources.files("entropy") / "py.typed").is_file()
+results = Suite().run(RunnableLambda(lambda x: {"output": x["input"] + "!"}), [Case("hi", expected="hi!")])
+try:
+    from_langgraph(None)
+except AdapterNotInstalled as error:
+    print(json.dumps([list_adapters(), results["passed"], str(error).partition("with: pip ")[2]]))
+""")
+    )
+    assert (installed, passed) == (["langchain", "custom"], 10)
+
+    environment.pip(*shlex.split(advice))
+    environment.pip("install", clone / "docs/examples/entropy-example-adapter")
+    assert environment.run("print(*list_adapters())").split() == ["example", "langgraph", "langchain", "custom"]
+
+
+def test_an_agent_whose_adapter_is_absent_names_the_extra(clone, environment):
+    environment.uv(clone, "langchain-core")
+    said = environment.run("""
+from langchain_core.language_models import FakeListChatModel
+try:
+    Suite().run(FakeListChatModel(responses=["a"]), [Case("x")])
+except AdapterNotFound as error:
+    print(error)
+""")
+    assert f"{clone}[langchain]" in said
+
+
+def test_release_wheels_pin_their_siblings_and_hold_no_path(wheels):
+    found = list(wheels.glob("*.whl"))
+    assert len(found) == len(SIBLINGS) + 1
+    for wheel in found:
+        with zipfile.ZipFile(wheel) as archive:
+            metadata = archive.read(next(name for name in archive.namelist() if name.endswith("/METADATA"))).decode()
+        ours = re.findall(r"^Requires-Dist: (entropy[^;\n]*)", metadata, re.MULTILINE)
+        assert ours
+        assert all(re.fullmatch(r"entropy[a-z-]*(\[framework\])?==0\.2\.0", line) for line in ours), ours
+
+
+def test_every_sibling_imports_without_its_framework(wheels, environment):
+    environment.uv(*wheels.glob("*.whl"))
+    modules = ", ".join("entropy_" + name.replace("-", "_") for name in SIBLINGS)
+    said = environment.run(
+        f"import {modules}\nprint(len(list_adapters()), [p.error for p in list_plugins() if p.error])"
+    )
+    assert said.split() == ["10", "[]"]
+
+
+@pytest.mark.parametrize("extra", [*SIBLINGS, "cost", "yaml"])
+def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment):
+    environment.uv(f"{clone}[{extra}]")
+    if extra in PROOFS:
+        environment.run(PROOFS[extra])
+    else:
+        assert extra in environment.run("print(*list_adapters())").split()
+        environment.uv(clone / "packages/entropy-testing", "--no-deps")
+        example = clone / "docs/examples" / f"{extra.replace('-', '_')}_example.py"
+        assert "Success" in run(environment.python, example, cwd=environment.folder).stdout
+
+
+def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
+    command = re.search(r"```sh\n(.+)\n", (clone / "README.md").read_text(encoding="utf-8"))[1]
+    run("git", "clone", clone, tmp_path)
+    said = run("bash", "-c", command, cwd=tmp_path, timeout=800)
+    assert "Success" in said.stdout
+    assert "scripted" in said.stdout + said.stderr
+    assert "refund" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    shutil.rmtree(tmp_path / ".venv")

@@ -1,0 +1,28 @@
+"""The project's virtual environments, all under .venvs/. Needs only Python."""
+
+import os
+import subprocess
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+FORKS = ("current", "crew")
+
+
+def program(environment: str, name: str) -> Path:
+    return ROOT / ".venvs" / environment / ("Scripts" if os.name == "nt" else "bin") / name
+
+
+def uv() -> Path:
+    """Our own copy of uv: the machine may have none, or one too old for the lock."""
+    if not any(program("uv", name).exists() for name in ("uv", "uv.exe")):
+        venv.create(ROOT / ".venvs" / "uv", with_pip=True)
+        subprocess.run([program("uv", "python"), "-m", "pip", "install", "--quiet", "uv~=0.13.0"], check=True)
+    return program("uv", "uv")
+
+
+def sync(fork: str) -> Path:
+    """Install one fork of the lock, and give its Python."""
+    command: list[str | Path] = [uv(), "sync", "--quiet", "--locked", "--compile-bytecode", "--group", fork]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"UV_PROJECT_ENVIRONMENT": f".venvs/{fork}"}, check=True)
+    return program(fork, "python")
