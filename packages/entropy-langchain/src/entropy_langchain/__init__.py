@@ -1,1 +1,5 @@
-"""EntroPy adapter for LangChain runnables, chains and chat models."""
+"""EntroPy's adapter for LangChain runnables, chains and chat models."""
+
+from ._adapter import LangChainAdapter
+
+__all__ = ["LangChainAdapter"]

@@ -1,1 +1,5 @@
-"""EntroPy adapter for LangGraph graphs and create_agent."""
+"""EntroPy's adapter for LangGraph graphs and ``create_agent``."""
+
+from ._adapter import LangGraphAdapter
+
+__all__ = ["LangGraphAdapter"]

@@ -1,0 +1,91 @@
+"""Input in, answer out. Modules that need LangChain are imported once there is a runnable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from entropy import BaseAdapter, Trace, UsageError, has_base
+
+if TYPE_CHECKING:
+    from ._runner import Runner
+
+
+class LangChainAdapter(BaseAdapter):
+    """Runs a LangChain runnable, chain or chat model, or a LangGraph graph, compiled or not.
+
+    Args:
+        input_key: The key that takes a text input, where the runnable takes a dict. ``None`` passes the input as it is.
+        extra_inputs: More keys for every input. A case's context overrides them.
+        output_key: The key of the result that holds the answer, where the usual rules do not find it.
+        max_model_calls: The most model calls in one turn; ``None`` for no limit.
+        tracing: Whether LangSmith may trace the runs, if it is set up to.
+    """
+
+    isolated = True
+
+    def __init__(
+        self,
+        runnable: Any,
+        *,
+        input_key: str | None = "input",
+        extra_inputs: Mapping[str, Any] | None = None,
+        output_key: str | None = None,
+        max_model_calls: int | None = 50,
+        tracing: bool = False,
+        name: str | None = None,
+    ) -> None:
+        if has_base(runnable, "langgraph", "StateGraph"):
+            try:
+                runnable = runnable.compile()
+            except ValueError as error:
+                raise UsageError(f"The graph does not compile: {error}") from error
+        if not has_base(runnable, "langchain_core", "Runnable"):
+            raise UsageError(
+                f"LangChainAdapter takes a runnable, a chat model or a graph, not a {type(runnable).__name__}. "
+                "For a function, use entropy.wrap."
+            )
+        for option, key in (("input_key", input_key), ("output_key", output_key)):
+            if not isinstance(key, str | None):
+                raise UsageError(f"{option} must be the name of a key, not {key!r}.")
+        if not isinstance(extra_inputs, Mapping | None):
+            raise UsageError(f"extra_inputs must be a dict, not a {type(extra_inputs).__name__}.")
+        if max_model_calls is not None and (type(max_model_calls) is not int or max_model_calls < 1):
+            raise UsageError(f"max_model_calls must be a whole number of at least 1, or None, not {max_model_calls!r}.")
+        from ._shapes import shape_of
+
+        super().__init__(name or runnable.get_name())
+        self._agent = runnable
+        self._shape = shape_of(runnable)
+        self._input_key, self._output_key, self._extra_inputs = input_key, output_key, dict(extra_inputs or {})
+        self._max_model_calls, self._tracing = max_model_calls, tracing
+        self.conversational = self._shape.converses(input_key)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        from ._runner import Runner
+
+        return Runner(self._agent, self._max_model_calls, self._tracing, self._warn)
+
+    async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
+        from ._inputs import compose
+        from ._outputs import answer_of, history_after
+
+        builder = self._create_builder()
+        state = builder.conversation.state
+        request = compose(
+            self._shape, input_text, self._input_key, self._extra_inputs, context, state.get("history", [])
+        )
+        result = await self._runner.run(request, builder)
+        if builder.error is None:
+            builder.output = answer_of(result, self._shape, request, self._output_key)
+            if self.conversational and not self._shape.remembers:
+                state["history"] = history_after(result, self._shape, request, builder.output)
+        return builder.build()
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        from ._fingerprint import describe
+
+        options = [self._input_key, self._output_key, self._extra_inputs, self._max_model_calls]
+        return {**describe(self._agent), "adapter options": options}

@@ -1,0 +1,168 @@
+"""Keep trials from sharing checkpoints, caches and chat histories.
+
+These hang on objects deep in closures, where no copy can reach. So while a call is in progress, each is replaced by a
+stand-in that leads to the trial's own inside a trial and to the user's outside one. The last call out puts them back.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any
+
+from langchain_core import globals as settings
+from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
+from langchain_core.chat_history import InMemoryChatMessageHistory
+from langchain_core.language_models import BaseLanguageModel
+
+from entropy import has_base, require_attributes
+
+from ._parts import is_storage
+from ._shapes import is_graph, keeps_history
+
+_private: ContextVar[dict[object, Any] | None] = ContextVar("entropy_langchain_private", default=None)
+
+
+class _NoCache(BaseCache):
+    def lookup(self, prompt: str, llm_string: str) -> None:
+        return None
+
+    def update(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
+        return None
+
+    def clear(self, **kwargs: Any) -> None:
+        return None
+
+
+class _StandIn:
+    """It passes on ``__class__`` too, so ``isinstance`` takes it for the real thing."""
+
+    def __init__(self, make_private: Callable[[Any], Any], original: Any) -> None:
+        self.given = make_private, original
+
+    def __getattribute__(self, name: str) -> Any:
+        make_private, original = object.__getattribute__(self, "given")
+        if (private := _private.get()) is None:
+            return getattr(original, name)
+        return getattr(private.get(id(original)) or private.setdefault(id(original), make_private(original)), name)
+
+
+def _llm_cache(original: Any) -> Any:
+    return _StandIn(lambda _: _NoCache(), original) if isinstance(original, BaseCache) else original
+
+
+def _checkpointer(original: Any) -> Any:
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    if isinstance(original, bool | None):
+        return original
+    return _StandIn(lambda saver: InMemorySaver(serde=saver.serde), original)
+
+
+def _node_cache(original: Any) -> Any:
+    from langgraph.cache.memory import InMemoryCache
+
+    return None if original is None else _StandIn(lambda cache: InMemoryCache(serde=cache.serde), original)
+
+
+def _chat_histories(original: Any) -> Any:
+    @wraps(original)
+    def history(*args: Any, **kwargs: Any) -> Any:
+        if (private := _private.get()) is None:
+            return original(*args, **kwargs)
+        return private.setdefault((id(original), repr(args), repr(kwargs)), InMemoryChatMessageHistory())
+
+    return history
+
+
+def _stream_usage(original: Any) -> Any:
+    """With a base URL of its own, ``ChatOpenAI`` does not ask for a stream's tokens unless told to."""
+    return True if original is None else original
+
+
+@dataclass
+class _Loan:
+    original: Any
+    stand_in: Any
+    users: int = 0
+
+
+_Slot = tuple[Any, str, Callable[[Any], Any]]
+_loans: dict[tuple[int, str], _Loan] = {}
+_lock = threading.RLock()  # the garbage collector may end an abandoned call at any point
+
+
+def _borrow(owner: Any, name: str, replace: Callable[[Any], Any]) -> Callable[[], None] | None:
+    key, attributes = (id(owner), name), vars(owner)
+    if (loan := _loans.get(key)) is None or attributes[name] is not loan.stand_in:
+        original = attributes[name]
+        if (stand_in := replace(original)) is original:
+            return None
+        loan = _loans[key] = _Loan(original, stand_in)
+        attributes[name] = stand_in
+    loan.users += 1
+    return partial(_give_back, owner, name, loan)
+
+
+def _give_back(owner: Any, name: str, loan: _Loan) -> None:
+    loan.users -= 1
+    if not loan.users and _loans.get((id(owner), name)) is loan:
+        del _loans[id(owner), name]
+        if vars(owner)[name] is loan.stand_in:
+            vars(owner)[name] = loan.original
+
+
+class Isolation:
+    """What must be replaced in these parts of a runnable, and ``warnings`` about what cannot be."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self._slots: list[_Slot] = [(settings, "_llm_cache", _llm_cache)]
+        self._stream_slots: list[_Slot] = []
+        for part in parts:
+            if is_graph(part):
+                self._slots += [(part, "checkpointer", _checkpointer), (part, "cache", _node_cache)]
+            elif keeps_history(part):
+                self._slots.append((part, "get_session_history", _chat_histories))
+            elif issubclass(type(part), BaseLanguageModel):
+                self._slots.append((part, "cache", _llm_cache))
+                if has_base(part, "langchain_openai", "BaseChatOpenAI"):
+                    self._stream_slots.append((part, "stream_usage", _stream_usage))
+        for owner, name, _ in (*self._slots, *self._stream_slots):
+            require_attributes(owner, name)
+        self.warnings = list(self._shared(parts))
+
+    def _shared(self, parts: list[Any]) -> Iterator[str]:
+        with _lock:
+            replaced = {id(vars(owner)[name]) for owner, name, _ in self._slots}
+            replaced |= {id(loan.original) for loan in _loans.values()}
+        wrapped_history = any(map(keeps_history, parts))
+        for part in filter(is_storage, parts):
+            history = has_base(part, "langchain_core", "BaseChatMessageHistory")
+            # Documents are there to be read, and a hit in a model's cache is noticed when it happens.
+            harmless = has_base(part, "langchain_core", "VectorStore", "BaseStore", "BaseCache")
+            if not (harmless or id(part) in replaced or (history and wrapped_history)):
+                kind = "store" if has_base(part, "langgraph", "BaseStore") else "memory"
+                yield (
+                    f"Trials share the agent's {kind} ({type(part).__name__}): what one writes there, others can "
+                    "read. For a new one in each trial, build the agent in a function and use from_factory."
+                )
+
+    @contextmanager
+    def apply(self, private: dict[object, Any], streaming: bool) -> Iterator[None]:
+        """Lead this context to the state in ``private``, which lasts as long as its trial."""
+        with _lock:
+            returns = [_borrow(*slot) for slot in self._slots + self._stream_slots * streaming]
+        outer = _private.get()
+        _private.set(private)
+        try:
+            yield
+        finally:
+            if _private.get() is private:
+                _private.set(outer)
+            with _lock:
+                for give_back in filter(None, returns):
+                    give_back()

@@ -1,0 +1,138 @@
+"""LangChain's callbacks, as model calls in a trace."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
+from langchain_core.outputs import LLMResult
+
+from entropy import PendingLLMCall, TraceBuilder, as_text
+
+from ._tools import Origin, ToolRecorder, ToolTraits
+
+_T = TypeVar("_T")
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+
+
+class Stop(BaseException):
+    """Ends a run from a callback. As an ``Exception``, it would be logged, retried or shown to the model."""
+
+
+def _line(message: BaseMessage) -> str:
+    role = message.role if isinstance(message, ChatMessage) else _ROLES.get(message.type, message.type)
+    calls = [f"{call['name']}({as_text(call['args'])})" for call in getattr(message, "tool_calls", ())]
+    return f"{role}: {' '.join(filter(None, [message.text, *calls]))}"
+
+
+class Recorder(BaseCallbackHandler):
+    """Records one turn. ``closed`` stops any further call, as by a thread that outlived its timeout."""
+
+    run_inline = True
+    raise_error = True  # a trace with a call missing would give wrong figures
+
+    def __init__(
+        self, builder: TraceBuilder, traits: ToolTraits, max_calls: int | None, warn: Callable[[str], None]
+    ) -> None:
+        self.closed = self.ran_away = False
+        self.prompts: list[str] = []
+        self.tools = ToolRecorder(builder, traits)
+        self._builder, self._max_calls, self._warn = builder, max_calls, warn
+        self._open: dict[UUID, tuple[PendingLLMCall, Origin]] = {}
+        self._streamed: set[UUID] = set()
+        self._lock = threading.Lock()
+
+    def _start(self, run_id: UUID, prompt: str, metadata: dict[str, Any], params: dict[str, Any]) -> None:
+        with self._lock:
+            self.ran_away |= len(self.prompts) == self._max_calls
+            if self.closed or self.ran_away:
+                raise Stop
+            self.prompts.append(prompt)
+        model = metadata.get("ls_model_name") or params.get("model") or params.get("model_name") or ""
+        agent = metadata.get("lc_agent_name")
+        call = self._builder.start_llm_call(str(model), prompt, agent=agent)
+        self._open[run_id] = call, Origin(call.step, agent, metadata.get("langgraph_node"))
+
+    def on_chat_model_start(
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
+    ) -> None:
+        self.tools.find_results(messages[0])
+        prompt = "\n".join(map(_line, messages[0]))
+        self._start(run_id, prompt, kwargs.get("metadata") or {}, kwargs.get("invocation_params") or {})
+
+    def on_llm_start(self, serialized: dict[str, Any], prompts: list[str], *, run_id: UUID, **kwargs: Any) -> None:
+        self._start(run_id, f"user: {prompts[0]}", kwargs.get("metadata") or {}, kwargs.get("invocation_params") or {})
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        chunk = kwargs.get("chunk")
+        if text := token if chunk is None else chunk.text:
+            self._streamed.add(run_id)
+            self._builder.emit_text(as_text(text))
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id not in self._open:
+            return
+        call, origin = self._open.pop(run_id)
+        reply = next((generation for generations in response.generations for generation in generations), None)
+        text, message = as_text(reply.text) if reply else "", getattr(reply, "message", None)
+        usage: dict[str, Any] = dict(getattr(message, "usage_metadata", None) or {})
+        if usage.get("total_cost") == 0:  # how LangChain marks a reply from a cache
+            self._warn(
+                "A model answered from its cache (cache=), so trials repeat one reply and look steadier than they "
+                "are. Build the model with cache=False."
+            )
+            usage = {}
+        elif not usage and (totals := (response.llm_output or {}).get("token_usage")):
+            usage = {"input_tokens": totals.get("prompt_tokens"), "output_tokens": totals.get("completion_tokens")}
+        details = usage.get("input_token_details") or {}
+        if run_id not in self._streamed:
+            self._builder.emit_text(text)
+        call.finish(
+            text,
+            input_tokens=usage.get("input_tokens"),
+            output_tokens=usage.get("output_tokens"),
+            # OpenAI's flex and priority tiers put their name in front.
+            cached_tokens=next((count for name, count in details.items() if name.endswith("cache_read")), None),
+            cache_write_tokens=details.get("cache_creation"),
+        )
+        if isinstance(message, AIMessage):
+            self.tools.asked(message, origin)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id in self._open:
+            self._open.pop(run_id)[0].fail(error)
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
+        if self.closed or self.ran_away:
+            raise Stop
+        arguments = {"input": input_str} if kwargs.get("inputs") is None else kwargs["inputs"]
+        agent = (kwargs.get("metadata") or {}).get("lc_agent_name")
+        self.tools.start(run_id, serialized["name"], arguments, kwargs.get("tool_call_id"), agent)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        self.tools.end(run_id, output)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        self.tools.fail(run_id, error)
+
+    @property
+    def ignore_chain(self) -> bool:
+        """Chains matter only while a tool call is unaccounted for, and their events are most of the cost."""
+        return not self.tools.waiting
+
+    def on_chain_end(self, outputs: Any, **kwargs: Any) -> None:
+        self.tools.find_results(outputs)
+
+
+class StreamingRecorder(Recorder):
+    """A model streams, even under ``invoke``, if a handler has these two methods."""
+
+    def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[_T]) -> AsyncIterator[_T]:
+        return output
+
+    def tap_output_iter(self, run_id: UUID, output: Iterator[_T]) -> Iterator[_T]:
+        return output

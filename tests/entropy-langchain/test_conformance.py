@@ -1,0 +1,21 @@
+import pytest
+from langchain_agents import chat
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+
+from entropy_testing import Conformance
+
+
+def chain(url):
+    prompt = ChatPromptTemplate([("system", "Be concise."), ("placeholder", "{history}"), ("human", "{input}")])
+    return prompt | chat(url) | StrOutputParser()
+
+
+@pytest.mark.parametrize("check", Conformance(chain, tools=False).checks, ids=repr)
+def test_a_chain_conforms(check):
+    check()
+
+
+@pytest.mark.parametrize("check", Conformance(chat, tools=False).checks, ids=repr)
+def test_a_chat_model_conforms(check):
+    check()
