@@ -9,6 +9,7 @@ from ._dataset.dataset import Dataset
 from ._dataset.matchers import close_to, contains, json_subset, matches
 from ._engine.cost import Budget, Price
 from ._engine.executor import Executor, Workers
+from ._engine.meaning import judged, same_meaning
 from ._engine.runner import TrialRunner
 from ._engine.suite import Suite
 from ._errors import (
@@ -122,6 +123,7 @@ __all__ = [
     "has_base",
     "hookimpl",
     "json_subset",
+    "judged",
     "list_adapters",
     "list_plugins",
     "matches",
@@ -130,6 +132,7 @@ __all__ = [
     "register_plugin",
     "require_attributes",
     "run_in_thread",
+    "same_meaning",
     "traced_tool",
     "wrap",
 ]

@@ -37,15 +37,14 @@ def compare(baseline: Results, candidate: Results) -> Comparison:
     names = [name for name in old if name in new and name not in left_out]
     if not names:
         raise UsageError(_nothing_shared(list(old), list(new), changed))
-    before, after = ({name: run[name] for name in names} for run in (old, new))
 
     def pairs(undecided_before: bool, undecided_after: bool) -> Pairs:
-        return [(_sample(before[name], undecided_before), _sample(after[name], undecided_after)) for name in names]
+        return [(_sample(old[name], undecided_before), _sample(new[name], undecided_after)) for name in names]
 
     seen, least, most = pairs(False, False), pairs(True, False), pairs(False, True)
     low, high = change_interval(least, most)
     new_low, new_high = new_cases_change_interval(least, most)
-    before, after = ({name: [t for t in run[name] if not t.undecided] for name in names} for run in (before, after))
+    before, after = ({name: [t for t in run[name] if not t.undecided] for name in names} for run in (old, new))
     key, key_notes = _shared_key(baseline, candidate, before, after)
     shifted, moved = find_shift([_table(before[name], after[name], key) for name in names])
     return Comparison(
@@ -82,7 +81,7 @@ def _nothing_shared(old: list[str], new: list[str], changed: list[str]) -> str:
     if changed:
         return (
             f"The runs have no case in common: the input or criteria of {listing(changed)} changed. "
-            "If only the criteria did, grade both alike with baseline.rescore(dataset); otherwise run the baseline again."
+            "If only the criteria did, use baseline.rescore(dataset); otherwise run the baseline again."
         )
     return (
         f"The runs have no case in common (baseline: {listing(old) or 'no trials'}; candidate: "

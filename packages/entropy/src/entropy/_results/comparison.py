@@ -119,7 +119,7 @@ class Comparison:
             for label, change, show in (
                 ("tokens in", self.input_tokens, _whole),
                 ("out", self.output_tokens, _whole),
-                ("cost", self.cost, dollars),
+                ("cost", self.cost, _price),
                 ("latency", self.latency_ms, duration),
             )
             if change.baseline is not None and change.candidate is not None
@@ -151,6 +151,11 @@ def _flat(paths: Paths) -> list[tuple[str, tuple[str, ...], int]]:
 def _section(label: str, rows: Sequence[str]) -> list[str]:
     more = [f"... and {len(rows) - _MOST_ROWS:,} more"] * (len(rows) > _MOST_ROWS)
     return ["", f"{label}:", *(f"  {row}" for row in [*rows[:_MOST_ROWS], *more])] if rows else []
+
+
+def _price(cost: float) -> str:
+    """One trial's cost needs more digits than a run's."""
+    return f"${cost:.3g}" if 1e-4 <= cost < 1 else dollars(cost)
 
 
 def _whole(number: float) -> str:

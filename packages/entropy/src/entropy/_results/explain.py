@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from math import exp
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from .._records.values import brief
+from .._records.values import brief, printable
 from .._stats.exact import ALPHA, Family, Sample, fisher, log_comb
 from .divergence import Divergence
 from .figures import CaseTally
-from .splits import Places, Split, Steps, Words
+from .splits import Places, Split, Steps
 from .trial import Trial
 
 if TYPE_CHECKING:
@@ -61,13 +62,16 @@ class Explainer:
             _found[tally] = _best(Steps(_decided(tally), tally.groups), self._cases)
         return _found[tally]
 
-    def start_of_case(self, name: str, most: int) -> Divergence | None:
-        """The same from a case's first trials alone, if those are flaky."""
+    def quickly(self, name: str, most: int) -> Divergence | None:
+        """The same, but from a case's first trials if it would take more than ``most`` traces."""
         tally = self.flaky[name]
-        trials = _decided(tally)[:most]
-        if len({trial.passed for trial in trials}) < 2:
+        trials = _decided(tally)
+        if len(trials) <= most or tally in _found:
+            return self.case(name)
+        if len({trial.passed for trial in trials[:most]}) < 2:
             return None
-        return _best(Steps(trials, tally.groups), Family([0.0] * len(self.flaky)))
+        found = _best(Steps(trials[:most], tally.groups), Family([0.0] * len(self.flaky)))
+        return replace(found, sentence=f"{found.sentence} (first {most:,} trials)")
 
 
 def _decided(tally: CaseTally) -> list[Trial]:
@@ -90,7 +94,12 @@ def _best(steps: Steps, cases: Family) -> Divergence:
         return not confirmed, confirmed and test.split.circular, float(f"{test.p:.9g}"), test.split.detour
 
     best = min((t for t in tests if t.good[0] * t.bad[1] > t.bad[0] * t.good[1]), key=rank, default=None)
-    return _no_split(steps) if best is None else _divergence(trials, best, corrected(best))
+    if best is None:
+        return _no_split(steps)
+    clean = best.good[0] == best.good[1] and best.bad[0] == 0
+    if not clean and family.correct(best.p) >= ALPHA and _answers_tell(steps):
+        return _no_split(steps)  # some argument varies, and has little to do with it
+    return _divergence(trials, best, corrected(best))
 
 
 def _tests(splits: list[Split], trials: Sequence[Trial]) -> Iterator[_Test]:
@@ -106,7 +115,9 @@ def _tests(splits: list[Split], trials: Sequence[Trial]) -> Iterator[_Test]:
         return sums[id(places)]
 
     def place(split: Split) -> tuple[bool, bool, float]:
-        return split.circular, split.detour, sum(split.side.values()) / len(split.side)
+        # An error that goes with passing is a poor way to name a split, if there is another.
+        odd = split.fault and summed(split.side)[1] / len(split.side) > summed(split.among)[1] / len(split.among)
+        return split.circular, split.detour or odd, sum(split.side.values()) / len(split.side)
 
     seen = set()
     for split in sorted(splits, key=place):
@@ -126,6 +137,10 @@ def _divergence(trials: Sequence[Trial], test: _Test, p_value: float) -> Diverge
     good_one = min(number for number in good if trials[number].passed)
     bad_one = min(number for number in bad if not trials[number].passed)
     prefix = _shared_start(trials[number].path[: words.depth] for number in split.among)
+    lead = words.lead + (" " if words.kind == "answer" else ", ") * bool(words.lead)
+    sentence = f"{lead}{good_step} passes {_score(test.good)} and {bad_step} {_score(test.bad)}"
+    if p_value >= ALPHA:
+        sentence += _sequel(trials, good, bad, sentence)
     return Divergence(
         trials[0].case_id,
         prefix,
@@ -134,7 +149,7 @@ def _divergence(trials: Sequence[Trial], test: _Test, p_value: float) -> Diverge
         p_value,
         confirmed=p_value < ALPHA,
         kind=words.kind,
-        sentence=f"{_lead(words, prefix)}{good_step} passes {_score(test.good)} and {bad_step} {_score(test.bad)}",
+        sentence=sentence,
         good_passed=test.good[0],
         good_total=test.good[1],
         bad_passed=test.bad[0],
@@ -146,8 +161,16 @@ def _divergence(trials: Sequence[Trial], test: _Test, p_value: float) -> Diverge
     )
 
 
-def _lead(words: Words, prefix: tuple[str, ...]) -> str:
-    return words.lead + (" " if words.kind == "answer" else ", ") * bool(words.lead)
+def _sequel(trials: Sequence[Trial], good: Places, bad: Places, said: str) -> str:
+    """The last step that all of one side goes on to and none of the other takes, which may be what matters."""
+    found = []
+    for label, side, other in (("first", good, bad), ("second", bad, good)):
+        always = set.intersection(*(set(trials[number].path[place:]) for number, place in side.items()))
+        own = always.difference(*(trials[number].path for number in other))
+        found += [(place, label, name) for place, name in enumerate(trials[min(side)].path) if name in own]
+    if not found or (last := max(found))[2] in said:
+        return ""
+    return f"; only the {last[1]} goes on to {printable(last[2], 60)}"
 
 
 def _score(sample: Sample) -> str:
@@ -159,10 +182,16 @@ def _shared_start(paths: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(a for a, _ in takewhile(lambda ab: ab[0] == ab[1], zip(min(distinct), max(distinct), strict=False)))
 
 
+def _answers_tell(steps: Steps) -> bool:
+    """Whether the paths agree, and no answer both passed and failed."""
+    good, bad = ({steps.answer(trial) for trial in steps.trials if trial.passed is wanted} for wanted in (True, False))
+    return steps.one_path and good.isdisjoint(bad)
+
+
 def _no_split(steps: Steps) -> Divergence:
     """What can be said when no step goes with passing. The two sides are just the passes and the failures."""
     good, bad = ([trial for trial in steps.trials if trial.passed is wanted] for wanted in (True, False))
-    apart = steps.one_path and set(map(steps.answer, good)).isdisjoint(map(steps.answer, bad))
+    apart = _answers_tell(steps)
     good_step, bad_step = (brief(trials[0].run.output, 40) if apart else "" for trials in (good, bad))
     sentence = "no recorded step or answer tells the passes from the failures"
     return Divergence(

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from .._errors import UsageError
 from .._records.values import brief
 from .._stats.sequential import is_above, is_below
 from .about import CaseInfo
-from .summary import count, percent
+from .results import Results
 from .trial import Trial
-
-if TYPE_CHECKING:
-    from .results import Results
+from .wording import count, percent
 
 _DRAWS = 101
-_MOST_TRIALS = 10_000_000
+_MOST_ROUNDS = 2**40
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,10 @@ class Gate:
 
     def judge(self, results: Results) -> Verdict:
         """Pass, fail or inconclusive, from the whole rounds in the results."""
+        if not isinstance(results, Results):
+            raise UsageError(
+                f"A gate judges Results, not a {type(results).__name__}. Read a log with Results.load(path)."
+            )
         self._require_graded(results.case_info.values())
         cases = [tally.trials for tally in results._tallies.values()]
         if not cases:
@@ -80,7 +83,7 @@ class Gate:
         whole = min(next((i for i, trial in enumerate(case) if trial.index != i), len(case)) for case in cases)
         rounds = Rounds(len(cases))
         rounds.add([case[:whole] for case in cases])
-        passes, fails, cases_below = self._test(rounds.passed, rounds.failed, whole)
+        passes, fails = self._test(rounds.passed, rounds.failed, whole)
 
         trials, passed = whole * len(cases), int(rounds.passed.sum())
         seen = f"{passed:,}/{trials:,} passed"
@@ -95,6 +98,7 @@ class Gate:
             return Verdict("pass", f"{claim} {sure}")
         if fails:
             return Verdict("fail", f"success is below {bar} {sure}")
+        cases_below = self._below_floor(rounds.failed, whole, len(cases))
         if below := [brief(name) for name, low in zip(results.case_info, cases_below, strict=True) if low]:
             more = f" and {len(below) - 5} more" * (len(below) > 5)
             return Verdict("fail", f"below the floor of {floor} {sure}: {', '.join(below[:5])}{more}")
@@ -116,26 +120,28 @@ class Gate:
                 f"such as {brief(ungraded[0])}). Add criteria, or pass allow_ungraded=True to gate on errors alone."
             )
 
-    def _test(self, passed: Any, failed: Any, rounds: int) -> tuple[Any, Any, Any]:
-        """Whether it passes, whether the mean fails, and which cases fail. The last axis is the cases.
+    def _test(self, passed: Any, failed: Any, rounds: int) -> tuple[Any, Any]:
+        """Whether it passes, and whether the mean fails. The last axis is the cases.
 
         Undecided trials count against a pass, and against a fail.
         """
-        alpha, cases = 1 - self.confidence, passed.shape[-1]
-        trials, all_passed, all_failed = rounds * cases, passed.sum(-1), failed.sum(-1)
+        alpha = 1 - self.confidence
+        trials, all_passed, all_failed = rounds * passed.shape[-1], passed.sum(-1), failed.sum(-1)
         passes = is_above(all_passed, trials - all_passed, self.success_rate, alpha)
+        if self.case_floor is not None:
+            # A pass needs every test, so each may use all of alpha. A fail needs any one, so they share it.
+            fewest = passed.min(-1)
+            passes, alpha = passes & is_above(fewest, rounds - fewest, self.case_floor, alpha), alpha / 2
+        return passes, is_below(trials - all_failed, all_failed, self.success_rate, alpha)
+
+    def _below_floor(self, failed: Any, rounds: int, cases: int) -> Any:
         if self.case_floor is None:
-            return passes, is_below(trials - all_failed, all_failed, self.success_rate, alpha), failed < 0
-        # A pass needs every test, so each may use all of alpha. A fail needs any one, so they share it.
-        return (
-            passes & is_above(passed, rounds - passed, self.case_floor, alpha).all(-1),
-            is_below(trials - all_failed, all_failed, self.success_rate, alpha / 2),
-            is_below(rounds - failed, failed, self.case_floor, alpha / 2 / cases),
-        )
+            return failed < 0
+        return is_below(rounds - failed, failed, self.case_floor, (1 - self.confidence) / 2 / cases)
 
     def _decides(self, passed: Any, failed: Any, rounds: int) -> Any:
-        passes, fails, cases_below = self._test(passed, failed, rounds)
-        return passes | fails | cases_below.any(-1)
+        passes, fails = self._test(passed, failed, rounds)
+        return passes | fails | self._below_floor(failed.max(-1), rounds, failed.shape[-1])
 
     def _rounds_needed(self, rounds: Rounds) -> int:
         """The further rounds that would decide for half of the rates that the trials so far make plausible."""
@@ -144,14 +150,28 @@ class Gate:
 
         passed, failed = rounds.passed, rounds.failed
         quantiles = (np.arange(_DRAWS) + 0.5) / _DRAWS
-        mean = betaincinv(passed.sum() + 0.5, failed.sum() + 0.5, quantiles)[:, None]
-        rates = np.broadcast_to(mean, (_DRAWS, len(passed)))
-        if self.case_floor is not None:  # each case's own rate matters; its prior is the mean, worth one trial
-            rates = np.random.default_rng(0).beta(passed + mean, failed + 1 - mean)
-        more = 1
-        while more * len(passed) < _MOST_TRIALS:
+        rates = betaincinv(passed.sum() + 0.5, failed.sum() + 0.5, quantiles)[:, None]
+        if self.case_floor is not None:
+            rates = _case_rates(passed, failed, rates)
+
+        def enough(more: int) -> bool:
             decided = self._decides(passed + rates * more, failed + (1 - rates) * more, rounds.count + more)
-            if decided.mean() >= 0.5:
-                break
-            more += max(1, more // 10)
-        return more
+            return bool(decided.mean() >= 0.5)
+
+        most = 1
+        while most < _MOST_ROUNDS and not enough(most):
+            most *= 2
+        return bisect_left(range(most), True, most // 2 + 1, key=enough)
+
+
+def _case_rates(passed: Any, failed: Any, means: Any) -> Any:
+    """Plausible rates of each case, a row for each mean. Cases are drawn to the mean as far as they look alike."""
+    import numpy as np
+
+    trials = passed + failed
+    mean = (passed.sum() + 0.5) / (trials.sum() + 1)
+    pairs = (trials * (trials - 1)).sum()
+    excess = ((passed - mean * trials) ** 2).sum() / (mean * (1 - mean)) - trials.sum()
+    correlation = float(np.clip(excess / pairs, 0.02, 0.9)) if pairs else 0.5
+    weight = 1 / correlation - 1
+    return np.random.default_rng(0).beta(passed + weight * means, failed + weight * (1 - means))

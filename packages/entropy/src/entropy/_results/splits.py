@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .._records.events import ToolCall
-from .._records.secrets import is_secret_name
+from .._records.secrets import Redactor, is_secret_name, redact_error
 from .._records.values import brief, plain, printable
 from .behavior import actions
 from .divergence import Kind
@@ -21,7 +21,6 @@ Places = dict[int, int]
 _VALUE_WIDTH = 40
 _NAME_WIDTH = 60
 _MAX_DEPTH = 4
-_PROSE = 80
 _MOST_NAMED = 3
 
 
@@ -43,6 +42,7 @@ class Split:
     side: Places
     words: Callable[[], Words]
     detour: bool = False  # the rest take the same step, only at another point
+    fault: bool = False  # the step is a tool's error
     circular: bool = False  # the step is itself the failure, or what is graded
 
 
@@ -123,7 +123,7 @@ class Steps:
             words = partial(self._branch_words, node, step, chosen, after)
             if step not in chosen:
                 if among and after is None:
-                    yield Split(_joined(among, side), side, words, circular=True)
+                    yield Split(among | side, side, words, circular=True)
             elif len(chosen) > 1:
                 yield Split(among, side, words, detour=detours.get(step, False))
 
@@ -137,7 +137,7 @@ class Steps:
         lead = f"after {_name(after)}" if after else _after(self.trials[number].path[:depth])
         names = [_name(name) for _, name in (step, *others)]
         if step[0] in ("timeout", "error"):
-            names = [name.replace("stopping", "answering") if name == "stopping" else name for name in names]
+            names = ["answering" if name == "stopping" else name for name in names]
         rest = " or ".join(names[1:]) if len(others) <= _MOST_NAMED else "any other step"
         return Words(min(kinds, key=order.index), lead, names[0], rest, min(node.values()))
 
@@ -163,11 +163,11 @@ class Steps:
     def _by_error(self) -> Iterator[Split]:
         for name, side in self._errors.items():
             if len(side) < len(self._calls[name]):
-                yield Split(self._calls[name], side, partial(self._error_words, name))
+                yield Split(self._calls[name], side, partial(self._error_words, name), fault=True)
 
     def _error_words(self, name: str) -> Words:
         messages = self._messages[name]
-        said = f"{'such as ' * (len(messages) > 1)}{brief(messages.most_common(1)[0][0], 60)}"
+        said = f"{'such as ' * (len(messages) > 1)}{brief(redact_error(messages.most_common(1)[0][0]), 60)}"
         depth = min(self._calls[name].values()) - 1
         return Words("tool_error", "", f"{_name(name)} with an error ({said})", f"{_name(name)} with no error", depth)
 
@@ -214,16 +214,12 @@ class Steps:
 
     def same_path(self) -> str:
         if len({trial._signature.arguments for trial in self.trials}) > 1:
-            return "the paths agree, but for their arguments, and the answer differs"
+            return "the paths agree; the answer differs, as do some arguments"
         return "the paths agree and only the answer differs"
 
 
-def _joined(first: Places, second: Places) -> Places:
-    return first | second
-
-
 def _leaves(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Hashable]]:
-    """Each scalar in a call's arguments, under a name such as ``flights[].date``. Keys and prose are left out."""
+    """Each scalar in a call's arguments, under a name such as ``flights[].date``. Secrets are left out."""
     pending: list[tuple[str, Any, int]] = [("", plain(arguments), 0)]
     for name, value, depth in pending:
         if isinstance(value, dict) and value and depth < _MAX_DEPTH:
@@ -240,7 +236,9 @@ def _leaves(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Hashable]]:
 
 
 def _value(value: Hashable) -> str:
-    return printable(value[0], _VALUE_WIDTH) if isinstance(value, tuple) else brief(value, _VALUE_WIDTH)
+    return (
+        printable(value[0], _VALUE_WIDTH) if isinstance(value, tuple) else brief(Redactor()(str(value)), _VALUE_WIDTH)
+    )
 
 
 def _name(name: str) -> str:

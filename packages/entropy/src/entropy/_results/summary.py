@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
+from .._errors import LogError
 from .._records.values import printable
+from .._stats import rates
+from .divergence import Divergence
+from .explain import Explainer, strength
 from .figures import CaseTally
+from .wording import count, dollars, duration, percent
 
 if TYPE_CHECKING:
     from .gate import Verdict
@@ -14,17 +21,9 @@ if TYPE_CHECKING:
 
 _MAX_CASES = 10
 _MAX_NOTES = 4
+_MAX_CANDIDATES = 3
+_MAX_TRACES = 3000  # a summary must be quick, and a logged trace is read from disk
 _WIDTH = 120
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """One decimal, or as many more as keep it from reading as all or none when it is not."""
-    digits = next((d for d in range(1, 7) if round(share * 100, d) not in (0, 100)), 1)
-    return f"{share * 100:.{digits}f}"
 
 
 def _span(interval: list[float]) -> str:
@@ -85,19 +84,13 @@ def _headline(results: Results) -> list[str]:
         outlook.append(f"All of {k} tries pass (pass^{k}): {percent(results.pass_hat_k(k))}%")
     spent = []
     if results["input_tokens"] is not None and results["output_tokens"] is not None:
-        cost = "unknown" if results["cost"] is None else f"${results['cost']:,.2f}"
-        cost = f"${results['cost']:.2g}" if cost == "$0.00" and results["cost"] >= 1e-4 else cost
-        cost = "under $0.0001" if cost == "$0.00" and results["cost"] else cost
+        cost = "unknown" if results["cost"] is None else dollars(results["cost"])
         spent += [f"Tokens {results['input_tokens']:,} in, {results['output_tokens']:,} out", f"Cost {cost}"]
     if results["latency_p50_ms"] is not None:
-        spent.append(f"Latency p50 {_duration(results['latency_p50_ms'])}, p95 {_duration(results['latency_p95_ms'])}")
+        spent.append(f"Latency p50 {duration(results['latency_p50_ms'])}, p95 {duration(results['latency_p95_ms'])}")
     if results["retries"]:
         spent.append(f"Retries {results['retries']:,}")
     return lines + ["   ".join(parts) for parts in (outlook, spent) if parts]
-
-
-def _duration(ms: float) -> str:
-    return f"{ms / 1000:,.1f} s" if ms >= 1000 else f"{ms:.0f} ms" if ms >= 10 else f"{ms:.2g} ms"
 
 
 def _kind(tally: CaseTally) -> str:
@@ -119,16 +112,49 @@ def _worst_cases(results: Results) -> list[tuple[str, CaseTally]]:
 
 
 def _case_lines(results: Results) -> list[str]:
-    worst = _worst_cases(results)
-    rows = [
-        (printable(name, 40), f"{tally.statuses['passed']}/{len(tally.trials)}", _remark(tally))
-        for name, tally in worst[:_MAX_CASES]
-    ]
-    names, scores = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
-    lines = [f"{n:<{names}}   {s:>{scores}}   {printable(r, _WIDTH - names - scores - 6)}" for n, s, r in rows]
+    worst, explainer = _worst_cases(results), Explainer(results)
+    # Cases that never pass must leave room for the flaky ones, which are the ones that can be explained.
+    never = [case for case in worst if not case[1].statuses["passed"]]
+    room = _MAX_CASES - min(len(explainer.flaky), _MAX_CASES // 2)
+    shown = [*never[:room], *worst[len(never) :], *never[room:]][:_MAX_CASES]
+    shown.sort(key=lambda case: case[1].statuses["passed"] > 0)
+    found = _divergences(explainer, [name for name, _ in shown if name in explainer.flaky])
+    heads = [(printable(name, 40), f"{tally.statuses['passed']}/{len(tally.trials)}") for name, tally in shown]
+    names, scores = (max((len(head[column]) for head in heads), default=0) for column in (0, 1))
+    starts = {name: f"{n:<{names}}   {s:>{scores}}   " for (name, _), (n, s) in zip(shown, heads, strict=True)}
+
+    def row(name: str, text: str) -> list[str]:
+        return wrap(text, _WIDTH, initial_indent=starts[name], subsequent_indent=" " * len(starts[name]), max_lines=2)
+
+    lines = []
+    for name, tally in shown:
+        remark = printable(_remark(tally), _WIDTH - len(starts[name]))
+        if name in found and found[name].confirmed:
+            lines += row(name, found[name].sentence)
+            lines += [" " * len(starts[name]) + remark] * (remark != "recorded as failed")
+        else:
+            lines.append(starts[name] + remark)
     if len(worst) > _MAX_CASES:
         lines.append(f"... and {len(worst) - _MAX_CASES:,} more that fail or vary")
+    if candidates := sorted(filter(_promising, found.values()), key=strength)[:_MAX_CANDIDATES]:
+        lines += ["", "Unconfirmed, and perhaps chance; more trials would tell:"]
+        lines += [line for candidate in candidates for line in row(candidate.case_id, candidate.sentence)]
     return lines
+
+
+def _divergences(explainer: Explainer, names: list[str]) -> dict[str, Divergence]:
+    found = {}
+    with suppress(LogError):  # the figures need no traces, and stand without them
+        for name in names:
+            if divergence := explainer.quickly(name, _MAX_TRACES // len(names)):
+                found[name] = divergence
+    return found
+
+
+def _promising(found: Divergence) -> bool:
+    """A step that parts passes from failures cleanly. Short of that, an unconfirmed one is mostly noise."""
+    clean = found.good_passed == found.good_total and found.bad_passed == 0
+    return clean and not found.confirmed and found.kind not in ("answer", "unexplained", "timeout", "error")
 
 
 def _remark(tally: CaseTally) -> str:
@@ -149,10 +175,22 @@ def _notes(results: Results) -> list[str]:
             f"No behaviour repeated in {count(ceiling, 'case')}, so entropy is at its ceiling there. "
             "Run more trials, add a criterion, or group answers with equivalent=."
         )
+    counts = results._figures.counts
+    if rates.effective_trials(counts) > 1.5 * rates.fewest_trials(counts):
+        totals = [total for _, total in counts]
+        notes.append(
+            f"Cases have {min(totals):,} to {max(totals):,} trials. If those with the fewest are the flakiest, "
+            f"the success interval may be as wide as {_span(_cautious_interval(results))}%."
+        )
     notes += [printable(note, 400) for note in results.notes[:_MAX_NOTES]]
     if len(results.notes) > _MAX_NOTES:
         notes.append(f"... and {len(results.notes) - _MAX_NOTES} more in results.notes")
     return notes
+
+
+def _cautious_interval(results: Results) -> list[float]:
+    low, high = rates.clopper_pearson(results["success_rate"], rates.fewest_trials(results._figures.counts))
+    return [min(low, results["success_rate_ci"][0]), max(high, results["success_rate_ci"][1])]
 
 
 def failure_message(results: Results, verdict: Verdict) -> str:

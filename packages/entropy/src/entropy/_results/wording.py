@@ -22,7 +22,7 @@ def duration(ms: float) -> str:
 
 
 def dollars(cost: float) -> str:
-    if cost >= 0.1 or cost == 0:
+    if cost >= 0.01 or cost == 0:
         return f"${cost:,.2f}"
     return f"${cost:.2g}" if cost >= 1e-4 else "under $0.0001"
 

@@ -23,6 +23,11 @@ def effective_trials(cases: Counts) -> float:
     return len(cases) ** 2 / fsum(1 / total for _, total in cases)
 
 
+def fewest_trials(cases: Counts) -> int:
+    """The least that ``effective_trials`` may be worth, which is when only the case with the fewest trials varies."""
+    return len(cases) * min(total for _, total in cases)
+
+
 def clopper_pearson(rate: float, trials: float) -> Interval:
     """The exact 95% interval. ``trials`` need not be whole."""
     from scipy.special import betaincinv
