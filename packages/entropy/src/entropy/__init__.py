@@ -42,6 +42,7 @@ from ._records.builder import PendingLLMCall, PendingToolCall, TraceBuilder
 from ._records.error import RunError
 from ._records.events import LLMCall, Message, ToolCall
 from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
+from ._records.secrets import Redactor
 from ._records.values import as_text, printable
 from ._results.about import CaseInfo
 from ._results.behavior import Behavior
@@ -87,6 +88,7 @@ __all__ = [
     "PendingToolCall",
     "PluginInfo",
     "Price",
+    "Redactor",
     "Results",
     "RunError",
     "StreamEvent",
