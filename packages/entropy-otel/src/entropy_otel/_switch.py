@@ -1,0 +1,62 @@
+"""Whether trials are exported, and where to."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from entropy import UsageError
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+    from ._spans import Exporter
+
+SEMCONV_VERSION = "0.1.0"
+"""The release of OpenTelemetry's GenAI semantic conventions that the spans follow."""
+
+_VARIABLE = "ENTROPY_OTEL"
+_OFF, _ON, _CONTENT = ("", "0", "false", "off"), ("1", "true", "on"), "content"
+
+_chosen: Exporter | None = None
+_follow_environment = True
+
+
+def enable(tracer_provider: TracerProvider | None = None, *, capture_content: bool = False) -> None:
+    """Export every trial that ends from now on, to ``tracer_provider`` or else the global one.
+
+    ``capture_content`` adds inputs, answers, tool arguments and results, error messages and failure reasons.
+    This and ``disable`` override the environment variable ``ENTROPY_OTEL``.
+    """
+    global _chosen, _follow_environment
+    if tracer_provider is not None and not hasattr(tracer_provider, "get_tracer"):
+        raise UsageError(f"enable() takes a TracerProvider, not {type(tracer_provider).__name__}.")
+    if not isinstance(capture_content, bool):  # the text "false" is truthy
+        raise UsageError(f"capture_content is True or False, not {capture_content!r}.")
+    _chosen, _follow_environment = _exporter(tracer_provider, capture_content), False
+
+
+def disable() -> None:
+    """Export no more trials."""
+    global _chosen, _follow_environment
+    _chosen, _follow_environment = None, False
+
+
+def active_exporter() -> Exporter | None:
+    if not _follow_environment:
+        return _chosen
+    # Read for each trial, since a conftest.py or a .env file may set it after we are loaded.
+    asked = os.environ.get(_VARIABLE)
+    if asked is None or (asked := asked.strip().lower()) in _OFF:
+        return None
+    if asked not in (*_ON, _CONTENT):
+        raise UsageError(f"{_VARIABLE} is {asked!r}, so no spans were exported. Set it to 1, content or 0")
+    return _exporter(None, asked == _CONTENT)
+
+
+def _exporter(provider: TracerProvider | None, capture_content: bool) -> Exporter:
+    try:
+        from ._spans import Exporter
+    except ModuleNotFoundError as error:
+        raise UsageError("Spans need OpenTelemetry. Install it with: pip install opentelemetry-sdk") from error
+    return Exporter(provider, capture_content)
