@@ -76,6 +76,14 @@ def test_calls_keep_the_place_where_they_started():
     assert [(c.model, c.error is None) for c in run.llm_calls] == [("default", True), ("other", False)]
 
 
+def test_a_built_run_is_the_same_as_a_validated_one():
+    builder = TraceBuilder(input="q")
+    builder.add_tool_call(ToolCall("t"))
+    run = builder.build()
+    assert run == AgentRun.model_validate_json(run.model_dump_json()) == run.model_copy(update={"input": "q"})
+    assert list(vars(run)) == list(AgentRun.model_fields)
+
+
 def test_usage_reported_as_zeros_is_unknown():
     builder = TraceBuilder()
     builder.start_llm_call().finish("hi", input_tokens=0, output_tokens=0)

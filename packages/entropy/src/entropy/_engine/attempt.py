@@ -79,7 +79,7 @@ class Attempt:
         return "timeout", limit, self._joined([*self._runs, partial])
 
     def _finish(self, outcome: Outcome) -> None:
-        if outcome is self._expired and threads.threads_working_for(self):
+        if outcome is self._expired and threads.threads_working_for(self.trial):
             self.notes += (THREADS_LEFT,)
         if not self._done.done():
             self._done.set_result(outcome)
@@ -90,7 +90,6 @@ class Attempt:
 
     async def _main(self) -> None:
         active_trial.set(self.trial)
-        threads.owner.set(self)
         try:
             outcome = await (self._converse() if self._case.setup is None else self._with_setup(self._case.setup))
             self._finish(self._expired or outcome)

@@ -14,7 +14,7 @@ from .conversation import Conversation
 from .error import RunError, classify, describe
 from .events import Event, LLMCall, Message, ToolCall
 from .faults import ErrorKind
-from .run import AgentRun, StreamEvent
+from .run import AgentRun, StreamEvent, trusted_run
 from .values import as_text, private_copy
 
 _Call = TypeVar("_Call", LLMCall, ToolCall)
@@ -202,19 +202,13 @@ class TraceBuilder:
 
     def build(self) -> AgentRun:
         """The run so far. Calls that are still open appear with an error."""
-        fields = {
-            "input": self.input,
-            "output": self.output,
-            "latency_ms": (perf_counter() - self._began) * 1000,
-            "started_at": self._started_at,
-        }
+        events: tuple[Event, ...] = ()
         if self._events:
-            fields["events"] = [
-                e._ended({"error": _UNFINISHED}) if isinstance(e, _Pending) else e for e in self._events
-            ]
+            events = tuple([e._ended({"error": _UNFINISHED}) if isinstance(e, _Pending) else e for e in self._events])
+        run = trusted_run(self.input, self.output, events, (perf_counter() - self._began) * 1000, self._started_at)
         if self.error or self.tags or self.metadata:
-            fields |= {"error": self.error, "tags": self.tags, "metadata": self.metadata}
-        return AgentRun(**fields)
+            return AgentRun(**run.__dict__ | {"error": self.error, "tags": self.tags, "metadata": self.metadata})
+        return run
 
     def _restart_clock(self) -> None:
         self._started_at, self._began = time(), perf_counter()

@@ -87,6 +87,30 @@ class AgentRun(BaseModel):
 
 
 Trace = AgentRun
+_FIELDS = set(AgentRun.model_fields)
+_set = object.__setattr__
+
+
+def trusted_run(input: Any, output: Any, events: tuple[Event, ...], latency_ms: float, started_at: float) -> AgentRun:
+    """A run from parts that are valid already. Validation, or ``model_construct``, would be a trial's dearest step."""
+    run = object.__new__(AgentRun)
+    fields = {
+        "run_id": _next_id(),
+        "input": input,
+        "output": output,
+        "events": events,
+        "error": None,
+        "latency_ms": latency_ms,
+        "tags": (),
+        "metadata": {},
+        "started_at": started_at,
+        "turn_outputs": (),
+    }
+    _set(run, "__dict__", fields)
+    _set(run, "__pydantic_fields_set__", _FIELDS)
+    _set(run, "__pydantic_extra__", None)
+    _set(run, "__pydantic_private__", None)
+    return run
 
 
 def join_turns(inputs: Sequence[Any], runs: Sequence[AgentRun]) -> AgentRun:

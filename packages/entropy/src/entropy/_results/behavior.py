@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._records.events import Message, ToolCall, action_groups
@@ -73,7 +74,16 @@ def canonical_answer(output: Any) -> tuple[str, bool]:
     return digest(text), len(text) > PROSE_LENGTH
 
 
+@lru_cache(maxsize=4096)
+def _bare_answer(text: str) -> Signature:
+    """Short answers repeat, so their trials can share one signature."""
+    return Signature((), "", *canonical_answer(text))
+
+
 def sign(run: AgentRun, define: Callable[[AgentRun], Any] | None = None) -> Signature:
+    output = run.output
+    if type(output) is str and len(output) < 200 and not run.events and run.error is None and define is None:
+        return _bare_answer(output)
     path: tuple[str, ...] = ()
     arguments = ""
     if run.events and (taken := actions(run)):

@@ -214,8 +214,14 @@ class Results(Mapping[str, Any]):
 
         return summarize(self)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<Results: {self['passed']:,}/{self['total']:,} passed{'' if self.complete else ', incomplete'}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.summary())
 
     def _repr_html_(self) -> str | None:
         from .._plugins.manager import manager

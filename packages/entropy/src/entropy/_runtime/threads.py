@@ -13,13 +13,13 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
+from .scope import TrialContext, active_trial
+
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _Outcome = tuple[Any, BaseException | None]
 _IDLE_SECONDS = 30
 
-owner: ContextVar[object] = ContextVar("entropy_owner", default=None)
-"""Whom the work in a thread is done for, so that threads left behind can be counted."""
 calling_loop = threading.local()
 """In a worker thread, ``.loop`` is the loop that waits for it."""
 
@@ -28,7 +28,7 @@ class _Job:
     __slots__ = ("call", "future", "owner")
 
     def __init__(self, call: Callable[[], Any], future: asyncio.Future[_Outcome] | None) -> None:
-        self.call, self.future, self.owner = call, future, owner.get()
+        self.call, self.future, self.owner = call, future, active_trial.get(None)
 
     def run(self) -> _Outcome:
         calling_loop.loop = self.future.get_loop() if self.future else None
@@ -174,8 +174,8 @@ async def call_any(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     return result
 
 
-def threads_working_for(whom: object) -> int:
-    return sum(job.owner is whom for job in _pool.running.copy())
+def threads_working_for(trial: TrialContext) -> int:
+    return sum(job.owner is trial for job in _pool.running.copy())
 
 
 class DaemonExecutor(concurrent.futures.ThreadPoolExecutor):
