@@ -1,6 +1,7 @@
 """Run an LLM agent many times, and learn how often it works, how much it varies and where it goes wrong."""
 
 from ._adapters.base import AgentAdapter, BaseAdapter
+from ._adapters.deps import TrialDeps
 from ._adapters.generic import GenericAdapter, from_custom, wrap
 from ._adapters.sdk import has_base, require_attributes
 from ._adapters.tracing import record, traced_tool
@@ -98,6 +99,7 @@ __all__ = [
     "TraceBuilder",
     "Trial",
     "TrialContext",
+    "TrialDeps",
     "TrialRunner",
     "Turn",
     "UsageError",
