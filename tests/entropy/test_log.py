@@ -269,10 +269,20 @@ def test_resuming_runs_only_what_is_missing_or_was_lost_to_the_provider(log, mon
 
 AGENT = """
 PROMPT = "Be brief."
-CONFIG = {"model": "small"}
+CONFIG = {"model": "small", "max_tokens": 100}
 URL, API_KEY = "http://127.0.0.1:1", "one"
 calls, state = [], {"down": True, "last": ""}
-count = 0
+count, by_text = 0, {"a": [], "b": []}
+
+class Spy:
+    def __init__(self):
+        self.seen = 0
+
+class Proxy:
+    def __getattribute__(self, name):
+        raise RuntimeError("outside its context")
+
+spy, request = Spy(), Proxy()
 
 def helper(text):
     return text + ""
@@ -282,6 +292,8 @@ def plain(text, temperature=0.5):
     count += 1
     calls.append(text)
     state["last"] = text
+    by_text[text].append(request is None)
+    spy.seen += 1
     return PROMPT, CONFIG, URL, API_KEY, helper(text)
 
 class Bot:
@@ -303,7 +315,9 @@ def defined(source):
 
 
 @pytest.mark.parametrize("kind", range(3))
-@pytest.mark.parametrize("edit", [("brief", "rude"), ("small", "large"), ('text + ""', "text * 2"), ("0.5", "0.9")])
+@pytest.mark.parametrize(
+    "edit", [("brief", "rude"), ("small", "large"), ("100", "200"), ('text + ""', "text * 2"), ("0.5", "0.9")]
+)
 def test_an_edited_agent_is_refused(log, edit, kind):
     Suite().run(defined(AGENT)[kind], CASES, trials=1, log=log)
     before, edited = log.read_bytes(), defined(AGENT.replace(*edit))[kind]
@@ -339,6 +353,17 @@ def test_resuming_says_what_changed(log, suite, cases, message):
     with pytest.raises(LogError, match=message):
         suite.run(str, cases, trials=2, log=log, resume=True)
     assert Suite(seed=1).run(str, CASES[::-1], trials=2, log=log, resume=True)["total"] == 4
+
+
+def test_a_table_that_checks_refer_to_counts_as_their_criteria(log):
+    def cases(last):
+        table = {str(n): n for n in range(1000)} | {"last": last}
+        return [Case(name, check=lambda output: output in table) for name in "abc"]
+
+    Suite().run(str, cases(1), trials=1, log=log)
+    assert Suite().run(str, cases(1)[::-1], trials=2, log=log, resume=True)["total"] == 6
+    with pytest.raises(LogError, match="criteria of cases changed"):
+        Suite().run(str, cases(2), trials=3, log=log, resume=True)
 
 
 SCRIPT = textwrap.dedent("""

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from .._errors import UsageError
-from .._records.fingerprint import fingerprint
+from .._records.fingerprint import Memo, fingerprint
 from .._records.values import brief
 
 Check = Callable[[Any], Any]
@@ -105,15 +105,15 @@ def _expected_tools(given: Any) -> tuple[ExpectedTool, ...]:
     raise UsageError(f"expected_tools= takes a list of names or (name, arguments) pairs, not {brief(given)}.")
 
 
-def input_fingerprint(case: Case) -> str:
-    return fingerprint([case.input, [turn.input for turn in case.turns], case.context])
+def input_fingerprint(case: Case, memo: Memo | None = None) -> str:
+    return fingerprint([case.input, [turn.input for turn in case.turns], case.context], memo)
 
 
-def criteria_fingerprint(case: Case) -> str:
+def criteria_fingerprint(case: Case, memo: Memo) -> str:
     parts = [
         [c.expected, as_checks(c.check), as_checks(c.check_run), c.expected_tools or ()] for c in (case, *case.turns)
     ]
-    return fingerprint([parts, case.setup])
+    return fingerprint([parts, case.setup], memo)
 
 
 def _default_id(case: Case) -> str:

@@ -18,7 +18,7 @@ from .._errors import LogError, UsageError
 from .._plugins.fresh import FactoryAdapter, can_converse
 from .._records.fingerprint import fingerprint
 from .._records.values import brief, printable
-from .._results.about import RunInfo, case_info
+from .._results.about import RunInfo, case_infos
 from .._results.gate import Gate
 from .._results.log.lines import Line
 from .._results.log.writer import LogWriter
@@ -61,7 +61,7 @@ class Session:
 
     def __init__(self, suite: Suite, agent: BaseAdapter, cases: Dataset, options: RunOptions) -> None:
         self._suite, self.agent, self._cases, self._options = suite, agent, cases, options
-        self._infos = [case_info(case) for case in cases]
+        self._infos = case_infos(cases)
         if options.until is not None:
             options.until._require_graded(self._infos)
         self._collector = Collector([info.id for info in self._infos], agent.name, options.budget)

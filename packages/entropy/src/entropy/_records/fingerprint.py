@@ -5,7 +5,6 @@ that it names. What it writes to is state (a counter, a list of calls), and keys
 settings, which may change between a run and its resumption.
 """
 
-import dis
 import functools
 import inspect
 import os
@@ -13,10 +12,11 @@ import re
 import site
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from .bytecode import code_objects, names_used
 from .secrets import is_secret_name
 from .values import by_value, digest
 
@@ -28,158 +28,143 @@ _LIBRARIES = (
     _CORE,
     "<frozen",
 )
-_MUTATORS = {"append", "appendleft", "add", "extend", "insert", "update", "setdefault", "pop", "popleft", "remove"}
 _BOOKKEEPING = {"_home", "_notes", "_rebuild"}  # what we keep on a bound agent
 _URL = re.compile(r"https?://\S+")
 _MAX_DEPTH = 20
+_LARGE = 20
+
+Memo = dict[int, tuple[object, str]]
+_Names = frozenset[str]
 
 
-def fingerprint(value: Any) -> str:
-    """A digest of data by value, with the functions in it by their code."""
-    return digest(by_value(_Describer().definition(value)))
+def fingerprint(value: Any, memo: Memo | None = None) -> str:
+    """A digest of data by value, with the functions in it by their code.
+
+    Calls that share a ``memo`` go through a large table once, however many checks refer to it.
+    """
+    return digest(by_value(_Describer({} if memo is None else memo).definition(value)))
 
 
 def definition_of(instance: object) -> Any:
     """The methods and settings of an object, as data."""
-    describer = _Describer()
+    describer = _Describer({})
     describer.seen[id(instance)] = instance
-    return describer.instance(instance, 0)
-
-
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _codes(constant)
-
-
-@functools.lru_cache(maxsize=1024)
-def _names(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The outer variables that code reads, and the variables and attributes that it changes."""
-    read, written = set(), set()
-    for inner in _codes(code):
-        steps = list(dis.get_instructions(inner))
-        for position, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                read.add(step.argval)
-            elif step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
-                written.add(step.argval)
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS:
-                written.add(steps[position - 1].argval)
-            elif step.opname == "STORE_SUBSCR" and (target := step.positions):
-                # What is assigned into starts where the whole target does.
-                written.update(
-                    other.argval
-                    for other in steps[:position]
-                    if other.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR")
-                    and other.positions
-                    and (other.positions.lineno, other.positions.col_offset) == (target.lineno, target.col_offset)
-                )
-    return frozenset(read), frozenset(name for name in written if isinstance(name, str))
+    return describer.instance(instance, frozenset(), 0)
 
 
 def _is_users(function: Any) -> bool:
-    return isinstance(function, types.FunctionType) and not function.__code__.co_filename.startswith(_LIBRARIES)
+    return type(function) is types.FunctionType and not function.__code__.co_filename.startswith(_LIBRARIES)
 
 
 def _is_users_module(value: Any) -> bool:
-    return isinstance(value, types.ModuleType) and not (vars(value).get("__file__") or "<").startswith(
-        (*_LIBRARIES, "<")
-    )
+    file = vars(value).get("__file__") if type(value) is types.ModuleType else None
+    return file is not None and not file.startswith(_LIBRARIES)
 
 
 class _Describer:
-    def __init__(self) -> None:
+    def __init__(self, memo: Memo) -> None:
+        self.memo = memo
         self.seen: dict[int, object] = {}
 
     def definition(self, value: Any, depth: int = 0) -> Any:
         """A value that was handed to us as a definition: all of it counts."""
-        if depth > _MAX_DEPTH:
+        if depth > _MAX_DEPTH or type(value) is str:
             return value
         if isinstance(value, Mapping):
             return {key: self.definition(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.definition(item, depth + 1) for item in value]
-        if callable(value) or inspect.iscoroutinefunction(getattr(value, "run", None)):
-            return self.code(value, depth)
+        if callable(value) or inspect.iscoroutinefunction(getattr(type(value), "run", None)):
+            return self.code(value, frozenset(), depth)
         return value
 
-    def code(self, value: Any, depth: int) -> Any:
-        name = getattr(value, "__name__", type(value).__name__)
+    def code(self, value: Any, written: _Names, depth: int) -> Any:
+        name = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else type(value).__name__
         if id(value) in self.seen or depth > _MAX_DEPTH:
             return name
         self.seen[id(value)] = value
         depth += 1
         if isinstance(value, functools.partial):
             given = {f"_{position}": item for position, item in enumerate(value.args)} | value.keywords
-            return [self.code(value.func, depth), self.settings(given, frozenset(), depth)]
+            return [self.code(value.func, written, depth), self.settings(given, frozenset(), depth)]
         if isinstance(value, types.MethodType):
-            return [self.code(value.__func__, depth), self.code(value.__self__, depth)]
+            return [self.code(value.__func__, written, depth), self.code(value.__self__, written, depth)]
         if not isinstance(value, type) and callable(getattr(type(value), "fingerprint", None)):
             return self.definition(value.fingerprint(), depth)
-        if isinstance(value, types.FunctionType) and _is_users(value):
+        if _is_users(value):
             return self.function(value, depth)
-        if hasattr(value, "__wrapped__"):
-            return self.code(value.__wrapped__, depth)
+        if wrapped := inspect.getattr_static(value, "__wrapped__", None):
+            return self.code(wrapped, written, depth)
         if isinstance(value, types.FunctionType | types.BuiltinFunctionType | types.ModuleType):
             return name
-        return self.instance(value, depth)
+        return self.instance(value, written, depth)
 
     def function(self, function: types.FunctionType, depth: int) -> Any:
         code = function.__code__
-        read, written = _names(code)
+        read, written = names_used(code)
         outer = {name: function.__globals__[name] for name in read if name in function.__globals__}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # not assigned yet
                 outer[name] = cell.cell_contents
         for name, module in list(outer.items()):
             if _is_users_module(module):
-                used = {attribute for inner in _codes(code) for attribute in inner.co_names}
-                outer |= {f"{name}.{key}": item for key, item in vars(module).items() if key in used}
-        outer |= dict(
-            zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False)
-        )
+                used = {attribute for inner in code_objects(code) for attribute in inner.co_names}
+                outer |= {f"{name}.{key}": item for key, item in vars(module).items() if key in used - written}
+        positional = code.co_varnames[: code.co_argcount]
+        outer |= dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         outer |= function.__kwdefaults__ or {}
         body = [
             [inner.co_code.hex(), inner.co_names, [c for c in inner.co_consts if not isinstance(c, types.CodeType)]]
-            for inner in _codes(code)
+            for inner in code_objects(code)
         ]
         return [body, self.settings(outer, written, depth)]
 
-    def instance(self, value: Any, depth: int) -> Any:
+    def instance(self, value: Any, written: _Names, depth: int) -> Any:
         cls = value if isinstance(value, type) else type(value)
         methods = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items() if _is_users(item)}
         if not methods and not _is_users_module(sys.modules.get(cls.__module__)):
             return cls.__name__
-        written = frozenset().union(*(_names(m.__code__)[1] for name, m in methods.items() if name != "__init__"))
+        constructors = ("__init__", "__post_init__")
+        written = written.union(*(names_used(m.__code__)[1] for name, m in methods.items() if name not in constructors))
         found = {name: item for name, item in vars(cls).items() if not name.startswith("_")}
         if value is not cls:
             found |= {name: item for name, item in getattr(value, "__dict__", {}).items() if name not in _BOOKKEEPING}
         return [cls.__name__, self.settings(found | methods, written, depth)]
 
-    def settings(self, found: Mapping[str, Any], written: frozenset[str], depth: int) -> dict[str, Any]:
+    def settings(self, found: Mapping[str, Any], written: _Names, depth: int) -> dict[str, Any]:
         return {
-            name: self.setting(found[name], depth)
+            name: self.setting(found[name], written, depth)
             for name in sorted(found)
             if name not in written and not is_secret_name(name)
         }
 
-    def setting(self, value: Any, depth: int) -> Any:
+    def setting(self, value: Any, written: _Names, depth: int) -> Any:
         """A value that code refers to: it counts as far as it looks like a setting."""
-        if isinstance(value, str):
-            return None if _URL.fullmatch(value) else value
-        if isinstance(value, int | float | frozenset):
+        try:
+            if isinstance(value, str):
+                return None if _URL.fullmatch(value) else value
+            if isinstance(value, int | float):
+                return value
+            if isinstance(value, re.Pattern):
+                return value.pattern
+            if isinstance(value, dict | list | tuple | set | frozenset):
+                return self.large(value) if len(value) > _LARGE else self.collection(value, written, depth)
+            return self.code(value, written, depth) if callable(value) or hasattr(value, "__dict__") else None
+        except Exception:  # a proxy may refuse to be looked at outside its context
+            return type(value).__name__
+
+    def large(self, value: Any) -> str:
+        if id(value) not in self.memo:
+            self.memo[id(value)] = value, "<cycle>"
+            self.memo[id(value)] = value, digest(by_value(_Describer(self.memo).collection(value, frozenset(), 0)))
+        return self.memo[id(value)][1]
+
+    def collection(self, value: Any, written: _Names, depth: int) -> Any:
+        if isinstance(value, set | frozenset):
             return value
-        if isinstance(value, re.Pattern):
-            return value.pattern
-        if depth > _MAX_DEPTH or id(value) in self.seen:
+        if depth > _MAX_DEPTH:
             return None
-        if isinstance(value, dict):
-            # Flags and counters that tests and dashboards keep in a dict are not settings.
-            items = {str(key): item for key, item in value.items() if not isinstance(item, int)}
-            return self.settings(items, frozenset(), depth + 1)
-        if isinstance(value, list | tuple):
-            return [self.setting(item, depth + 1) for item in value]
-        if isinstance(value, set):
-            return value
-        return self.code(value, depth) if callable(value) or hasattr(value, "__dict__") else None
+        # A flag is kept in a dict or a list so that it can be switched while the program runs.
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        items = {str(key): item for key, item in pairs if not isinstance(item, bool) and item is not value}
+        return self.settings(items, written, depth + 1)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
+from .._records.fingerprint import Memo
 from .._records.secrets import mask_quoted_keys
 from .._records.values import as_text
 
@@ -33,15 +34,20 @@ def _preview(value: object) -> str:
     return mask_quoted_keys(as_text(value)[:_PREVIEW])
 
 
-def case_info(case: Case) -> CaseInfo:
+def case_infos(cases: Iterable[Case]) -> list[CaseInfo]:
+    memo: Memo = {}
+    return [_case_info(case, memo) for case in cases]
+
+
+def _case_info(case: Case, memo: Memo) -> CaseInfo:
     return CaseInfo(
         id=case.id,
         input=_preview([turn.input for turn in case.turns] if case.turns else case.input),
         expected=None if case.expected is None else _preview(case.expected),
         graded=case.graded,
         tags=tuple(case.tags),
-        input_fingerprint=input_fingerprint(case),
-        criteria_fingerprint=criteria_fingerprint(case),
+        input_fingerprint=input_fingerprint(case, memo),
+        criteria_fingerprint=criteria_fingerprint(case, memo),
     )
 
 

@@ -14,13 +14,14 @@ from .._records.run import one_turn
 from .._records.values import brief
 from .._runtime.loops import background_loop, block_on
 from .._runtime.scope import TrialContext, active_trial
-from .about import case_info
+from .about import case_infos
 from .results import Results
 from .trial import Trial
 
 
 def rescore(results: Results, dataset: Iterable[Case]) -> Results:
     cases = {case.id: case for case in Dataset(dataset)}
+    described = {info.id: info for info in case_infos(cases.values())}
     infos = []
     for old in results.case_info.values():
         if old.id not in cases:
@@ -28,7 +29,7 @@ def rescore(results: Results, dataset: Iterable[Case]) -> Results:
                 f"The dataset has no case {brief(old.id)}, so its trials cannot be graded. Keep each case's input, "
                 "or its id, as it was."
             )
-        infos.append(case_info(cases[old.id]))
+        infos.append(described[old.id])
         if old.input_fingerprint not in (None, infos[-1].input_fingerprint):
             raise UsageError(f"The input of case {brief(old.id)} has changed, so its answers are stale. Run it again.")
     for trial in results.trials:
