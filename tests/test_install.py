@@ -90,12 +90,12 @@ results = Suite().run(RunnableLambda(lambda x: {"output": x["input"] + "!"}), [C
 try:
     from_langgraph(None)
 except AdapterNotInstalled as error:
-    print(json.dumps([list_adapters(), results["passed"], str(error).partition("with: pip ")[2]]))
+    print(json.dumps([list_adapters(), results["passed"], str(error).partition("with: ")[2]]))
 """)
     )
     assert (installed, passed) == (["langchain", "custom"], 10)
 
-    environment.pip(*shlex.split(advice))
+    run(*shlex.split(advice), cwd=environment.folder)
     environment.pip("install", clone / "docs/examples/entropy-example-adapter")
     assert environment.run("print(*list_adapters())").split() == ["example", "langgraph", "langchain", "custom"]
 
@@ -109,7 +109,9 @@ try:
 except AdapterNotFound as error:
     print(error)
 """)
-    assert f"{clone}[langchain]" in said
+    assert "entropy[langchain]" in said
+    run(*shlex.split(said.partition("with: ")[2]), cwd=environment.folder)
+    assert environment.run("print(*list_adapters())").split() == ["langchain", "custom"]
 
 
 def test_release_wheels_pin_their_siblings_and_hold_no_path(wheels):

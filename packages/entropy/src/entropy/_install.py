@@ -2,7 +2,9 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 _SIBLINGS = {"langgraph": ["langchain", "langgraph"], "cli": ["report", "cli"], "cost": [], "yaml": []}
@@ -10,23 +12,30 @@ _SIBLINGS = {"langgraph": ["langchain", "langgraph"], "cli": ["report", "cli"], 
 
 def install_command(extra: str) -> str:
     """A command that takes the extra from where the core came from: the name on PyPI is a stranger's."""
-    from urllib.request import url2pathname
-
     from importlib_metadata import distributions
 
-    records = (found.read_text("direct_url.json") for found in distributions(name="entropy"))
-    origin = json.loads(next(records, None) or "{}")
+    core = next(iter(distributions(name="entropy")), None)
+    origin, installer = ((core.read_text(name) if core else None) or "" for name in ("direct_url.json", "INSTALLER"))
+    if installer.strip() == "uv":  # its environments have no pip
+        command = ["uv", "pip", "install", "--python", sys.executable, "--no-editable"]
+    else:
+        command = [sys.executable, "-m", "pip", "install"]
+    if target := _target(json.loads(origin or "{}"), extra):
+        return shlex.join(command + target)
+    return f"{shlex.join([*command, f'.[{extra}]'])}  # in a clone of EntroPy"
+
+
+def _target(origin: dict[str, Any], extra: str) -> list[str] | None:
+    from urllib.request import url2pathname
+
     url = origin.get("url", "")
     if "vcs_info" in origin:
-        return "pip install --no-cache-dir " + shlex.quote(
-            f"entropy[{extra}] @ git+{url}@{origin['vcs_info']['commit_id']}"
-        )
+        return ["--no-cache-dir", f"entropy[{extra}] @ git+{url}@{origin['vcs_info']['commit_id']}"]
+    if not url.startswith("file:"):
+        return None
     path = Path(url2pathname(urlsplit(url).path))
-    if url.startswith("file:") and (path / "packages" / "entropy-testing").is_dir():
-        return shlex.join(["pip", "install", *["-e"] * origin["dir_info"].get("editable", False), f"{path}[{extra}]"])
-    if url.startswith("file:") and path.suffix == ".whl":
-        names = (name.replace("-", "_") for name in _SIBLINGS.get(extra, [extra]))
-        wheels = [path.with_name(path.name.replace("entropy", f"entropy_{name}", 1)) for name in names]
-        if all(wheel.exists() for wheel in [path, *wheels]):
-            return shlex.join(["pip", "install", f"{path}[{extra}]", *map(str, wheels)])
-    return f'pip install ".[{extra}]"  # in a clone of EntroPy'
+    if path.suffix != ".whl":
+        return [f"{path}[{extra}]"] if (path / "packages" / "entropy-testing").is_dir() else None
+    names = (name.replace("-", "_") for name in _SIBLINGS.get(extra, [extra]))
+    wheels = [path.with_name(path.name.replace("entropy", f"entropy_{name}", 1)) for name in names]
+    return [f"{path}[{extra}]", *map(str, wheels)] if all(wheel.exists() for wheel in [path, *wheels]) else None
