@@ -137,7 +137,7 @@ def has_async_run(agent: object) -> bool:
 
 def from_custom(fn: Any, *, name: str | None = None) -> BaseAdapter:
     """Bind a plain callable, or an object with ``async run``."""
-    return ProtocolAdapter(fn, name=name) if has_async_run(fn) and not callable(fn) else GenericAdapter(fn, name=name)
+    return ProtocolAdapter(fn, name=name) if has_async_run(fn) else GenericAdapter(fn, name=name)
 
 
 @overload

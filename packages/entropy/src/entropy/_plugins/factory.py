@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._adapters.base import BaseAdapter
-from .._adapters.generic import GenericAdapter, ProtocolAdapter, has_async_run
+from .._adapters.generic import GenericAdapter, from_custom, has_async_run
 from .._errors import AdapterNotFound, UsageError
 from .._runtime.loops import Home
 from .frameworks import FRAMEWORKS, framework_of, not_installed
@@ -45,7 +45,7 @@ class _Custom(Adapter):
         return callable(agent) or has_async_run(agent)
 
     def wrap(self, agent: Any) -> BaseAdapter:
-        return ProtocolAdapter(agent) if has_async_run(agent) else GenericAdapter(agent)
+        return from_custom(agent)
 
 
 _registered: dict[str, tuple[Plugin, Adapter]] = {}
