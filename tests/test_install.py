@@ -97,7 +97,7 @@ except AdapterNotInstalled as error:
 
     run(*shlex.split(advice), cwd=environment.folder)
     environment.pip("install", clone / "docs/examples/entropy-example-adapter")
-    assert environment.run("print(*list_adapters())").split() == ["example", "langgraph", "langchain", "custom"]
+    assert environment.run("print(*list_adapters())").split() == ["tinyagent", "langgraph", "langchain", "custom"]
 
 
 def test_an_agent_whose_adapter_is_absent_names_the_extra(clone, environment):

@@ -28,6 +28,7 @@ class City(pydantic.BaseModel):
         (4, " 4\n", True),
         (501, "00501", False),
         ("paris", "Paris", False),
+        ("caf\u00e9", "cafe\u0301", True),
         (0, 0, True),
         (1, 0, False),
         (False, False, True),

@@ -46,6 +46,7 @@ PROSE = [f"Your refund is on its way, and should arrive in {n} days." for n in r
     [
         (["A", "B", "A", "B"], 1),
         (["Paris", "Paris.", "paris", " PARIS !"], 0),
+        (["caf\u00e9", "cafe\u0301"], 0),
         (["1.5", "15"], 1),
         (["?", "!"], 1),
         ([4, "4", 4.0], 0),

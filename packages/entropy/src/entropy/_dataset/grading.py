@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
+from unicodedata import normalize
 
 from .._records.error import describe
 from .._records.events import ToolCall, action_groups
@@ -40,7 +41,7 @@ class Matcher(ABC):
 def equals(output: Any, expected: Any) -> bool:
     """Equality. If either side is text, both are compared as text, without their outer whitespace."""
     if isinstance(output, str) and isinstance(expected, str):
-        return output.strip() == expected.strip()
+        return normalize("NFC", output.strip()) == normalize("NFC", expected.strip())  # é has two spellings
     if output is None or expected is None:
         return output is expected
     if isinstance(output, str) or isinstance(expected, str):

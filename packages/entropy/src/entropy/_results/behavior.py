@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
+from unicodedata import normalize
 
 from .._records.events import Message, ToolCall, action_groups
 from .._records.run import AgentRun
@@ -69,7 +70,7 @@ def canonical_answer(output: Any) -> tuple[str, bool]:
         if not isinstance(data, str):
             return digest("" if output is None else by_value(output)), False
         output = data
-    text = " ".join(output.casefold().split())
+    text = " ".join(normalize("NFC", output.casefold()).split())
     text = text.rstrip(_CLOSING) or text
     return digest(text), len(text) > PROSE_LENGTH
 
