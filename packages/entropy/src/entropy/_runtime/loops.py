@@ -7,9 +7,10 @@ import concurrent.futures
 import os
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
+from .._errors import AdapterError
 from .reentry import pump, require_reentrant
 from .threads import DaemonExecutor, calling_loop
 
@@ -22,6 +23,7 @@ _lock = threading.RLock()
 _background: _Loop | None = None
 _borrowed: dict[_Loop, tuple[threading.Thread, int]] = {}
 _abandoned: set[_Loop] = set()
+_visits: set[_Visit] = set()
 
 
 def _drive(loop: _Loop) -> threading.Thread:
@@ -115,12 +117,45 @@ def _kept_running(loop: _Loop) -> Iterator[None]:
                     thread.join(_CLEANUP_SECONDS)
 
 
+class _Visit(ExitStack):
+    """A wait for work on another loop, whose owner may stop it, close it or block it meanwhile."""
+
+    def __init__(self, loop: _Loop) -> None:
+        super().__init__()
+        self.loop, self._was_idle = loop, False
+        self.enter_context(_kept_running(loop))
+        _visits.add(self)
+        self.callback(_visits.discard, self)
+
+    def tend(self) -> None:
+        """Call this now and then, for as long as the work has not ended."""
+        if self.loop.is_closed():
+            raise AdapterError("The agent's event loop was closed during the call. Keep it open until the call ends.")
+        # A loop that is shutting down is idle for a moment between its last steps, so look twice.
+        idle = not self.loop.is_running()
+        if idle and self._was_idle:
+            self.enter_context(_kept_running(self.loop))
+        self._was_idle = idle
+
+
+async def _result(future: concurrent.futures.Future[_T], tend: Callable[[], None]) -> _T:
+    ended = asyncio.wrap_future(future)
+    while not (await asyncio.wait([ended], timeout=_POLL_SECONDS))[0]:
+        if not future.done():
+            tend()
+    return ended.result()
+
+
 async def run_on(loop: _Loop, coroutine: Coroutine[Any, Any, _T]) -> _T:
     """Await a coroutine that has to run on ``loop``."""
     if loop is running_loop():
         return await coroutine
-    with _kept_running(loop):
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+    with _Visit(loop) as visit:
+        future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+        try:
+            return await _result(future, visit.tend)
+        finally:
+            future.cancel()
 
 
 def block_on(loop: _Loop, coroutine: Coroutine[Any, Any, _T], watch: Callable[[], None] | None = None) -> _T:
@@ -141,13 +176,22 @@ def block_on(loop: _Loop, coroutine: Coroutine[Any, Any, _T], watch: Callable[[]
         finally:
             ended.set()
 
-    with _kept_running(loop):
+    def tend() -> None:
+        visit.tend()
+        if watch is not None:
+            watch()
+
+    blocked = running_loop()
+    with _Visit(loop) as visit:
         future = asyncio.run_coroutine_threadsafe(run(), loop)
         try:
             # A wait with no timeout cannot be interrupted on every platform.
             while not concurrent.futures.wait([future], _POLL_SECONDS).done:
-                if watch is not None:
-                    watch()
+                tend()
+                if blocked is not None and any(other.loop is blocked for other in _visits.copy()):
+                    # The work has called an agent of the very loop that this wait blocks.
+                    require_reentrant(blocked)
+                    return pump(blocked, _result(future, tend))
         except BaseException:
             future.cancel()
             if _usable(loop):
