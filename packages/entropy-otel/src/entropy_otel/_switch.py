@@ -43,15 +43,16 @@ def disable() -> None:
 
 
 def active_exporter() -> Exporter | None:
-    if not _follow_environment:
-        return _chosen
-    # Read for each trial, since a conftest.py or a .env file may set it after we are loaded.
-    asked = os.environ.get(_VARIABLE)
-    if asked is None or (asked := asked.strip().lower()) in _OFF:
-        return None
-    if asked not in (*_ON, _CONTENT):
-        raise UsageError(f"{_VARIABLE} is {asked!r}, so no spans were exported. Set it to 1, content or 0")
-    return _exporter(None, asked == _CONTENT)
+    # Read when the first trial ends, since a conftest.py or a .env file may set it after we are loaded.
+    if _follow_environment:
+        asked = os.environ.get(_VARIABLE, "").strip().lower()
+        if asked in _OFF:
+            disable()
+        elif asked in (*_ON, _CONTENT):
+            enable(capture_content=asked == _CONTENT)
+        else:
+            raise UsageError(f"{_VARIABLE} is {asked!r}, so no spans were exported. Set it to 1, content or 0")
+    return _chosen
 
 
 def _exporter(provider: TracerProvider | None, capture_content: bool) -> Exporter:
