@@ -1,1 +1,5 @@
-"""EntroPy adapter for Anthropic clients, with a tool loop."""
+"""EntroPy's adapter for Anthropic clients."""
+
+from ._adapter import AnthropicAdapter
+
+__all__ = ["AnthropicAdapter"]

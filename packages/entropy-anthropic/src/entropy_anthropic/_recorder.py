@@ -1,0 +1,108 @@
+"""One request to the model, sync or async, plain or streamed, and its record."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from entropy import ToolCall, TraceBuilder, as_text, has_base, run_in_thread
+
+if TYPE_CHECKING:
+    from anthropic.types import Message
+
+
+async def ask(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Message:
+    """Send a request, and record it with the tools that Anthropic ran on its own side."""
+    call = builder.start_llm_call(input_text="\n".join(_lines(request)))
+    try:
+        reply = await _send(client, request, builder)
+    except Exception as error:
+        call.fail(error)
+        raise
+    read, written, fresh, output = (
+        getattr(reply.usage, f"{name}_tokens", None)
+        for name in ("cache_read_input", "cache_creation_input", "input", "output")
+    )
+    call.finish(
+        text_of(reply),
+        # Anthropic's input count leaves out what was read from the cache or written to it.
+        input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
+        output_tokens=output,
+        cached_tokens=read,
+        cache_write_tokens=written,
+        tool_call_ids=[block.id for block in reply.content if block.type == "tool_use"],
+    )
+    for use in reply.content:
+        if use.type == "server_tool_use":
+            results = (block.to_dict() for block in reply.content if getattr(block, "tool_use_id", None) == use.id)
+            result = next(results, {}).get("content")
+            code = result.get("error_code") if isinstance(result, dict) else None
+            builder.add(
+                ToolCall(name=use.name, arguments=use.input, result=result, error=code, id=use.id, step=call.step)
+            )
+    return reply
+
+
+def text_of(reply: Message) -> str:
+    return "".join(block.text for block in reply.content if block.type == "text")
+
+
+async def _send(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Message:
+    reply: Message
+    is_async = has_base(client, "anthropic", "AsyncAPIClient")
+    if not builder.streaming:
+        try:
+            create = client.messages.create
+            reply = await (create(**request) if is_async else run_in_thread(create, **request))
+            return reply
+        except ValueError as error:  # raised before anything is sent, for a large max_tokens
+            if "Streaming is required" not in str(error):
+                raise
+    reply = await (_stream if is_async else _stream_in_thread)(client, request, builder)
+    if reply.stop_reason is None:  # the SDK would give the text so far as if it were the whole answer
+        raise ConnectionError("The model's stream ended before its reply did.")
+    return reply
+
+
+async def _stream(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Any:
+    async with client.messages.stream(**request) as stream:
+        async for text in stream.text_stream:
+            builder.emit_text(text)
+        return await stream.get_final_message()
+
+
+async def _stream_in_thread(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Any:
+    abandoned = threading.Event()
+
+    def read() -> Any:
+        with client.messages.stream(**request) as stream:
+            for event in stream:
+                if abandoned.is_set():
+                    return None
+                if event.type == "text":
+                    builder.emit_text(event.text)
+            return stream.get_final_message()
+
+    try:
+        return await run_in_thread(read)
+    finally:
+        abandoned.set()
+
+
+def _lines(request: dict[str, Any]) -> Iterator[str]:
+    for message in [{"role": "system", "content": request.get("system", [])}, *request["messages"]]:
+        yield from _content_lines(message["role"], message["content"])
+
+
+def _content_lines(role: str, content: Any) -> Iterator[str]:
+    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        fields = block if isinstance(block, dict) else vars(block)
+        if fields["type"] == "text":
+            yield f"{role}: {fields['text']}"
+        elif fields["type"] == "tool_use":
+            yield f"{role}: {fields['name']}({as_text(fields['input'])})"
+        elif fields["type"] == "tool_result":
+            yield from _content_lines("tool", fields.get("content", ""))
+        else:
+            yield f"{role}: [{fields['type']}]"
