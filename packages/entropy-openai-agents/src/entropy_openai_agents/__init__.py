@@ -1,1 +1,5 @@
-"""EntroPy adapter for the OpenAI Agents SDK."""
+"""EntroPy's adapter for the OpenAI Agents SDK."""
+
+from ._adapter import OpenAIAgentsAdapter
+
+__all__ = ["OpenAIAgentsAdapter"]

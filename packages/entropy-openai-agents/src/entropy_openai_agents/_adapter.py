@@ -1,0 +1,99 @@
+"""Input in, answer out."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib.util
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from entropy import BaseAdapter, Trace, TrialDeps, UsageError, as_text, has_base
+
+_OUTAGE = re.compile(r"server_error|rate_limit_exceeded|server_is_overloaded")
+
+
+class OpenAIAgentsAdapter(BaseAdapter):
+    """An ``Agent`` of the OpenAI Agents SDK.
+
+    Each trial's run context is a copy of ``context``, or what ``context_factory()`` makes, with the case's context
+    set on it. ``run_config``, ``max_turns`` and ``hooks`` go to the runner. The SDK's traces, which it uploads to
+    OpenAI, are off unless ``tracing`` is true.
+    """
+
+    isolated = True
+    conversational = True
+
+    def __init__(
+        self,
+        agent: Any,
+        *,
+        context: Any = None,
+        context_factory: Callable[[], Any] | None = None,
+        run_config: Any = None,
+        max_turns: int = 10,
+        hooks: Any = None,
+        tracing: bool = False,
+        name: str | None = None,
+    ) -> None:
+        _refuse_hidden_sdk()
+        if not has_base(agent, "agents.agent", "Agent"):
+            raise UsageError(
+                f"from_openai takes an Agent of the OpenAI Agents SDK, not a {type(agent).__name__}. "
+                "For other code, pass a function from the input to the answer."
+            )
+        if type(max_turns) is not int or max_turns < 1:
+            raise UsageError(f"max_turns must be a whole number of at least 1, not {max_turns!r}.")
+        if hooks is not None and not has_base(hooks, "agents", "RunHooksBase"):
+            raise UsageError(f"hooks is a {type(hooks).__name__}. Pass an instance of agents.RunHooks.")
+        from ._running import checked_config
+
+        super().__init__(name or agent.name)
+        self._agent, self._context = agent, TrialDeps("context", context, context_factory)
+        self._options = {"run_config": checked_config(run_config, tracing), "max_turns": max_turns, "hooks": hooks}
+        if agent.mcp_servers:
+            with suppress(RuntimeError):  # servers answer only on the loop where they were connected
+                self._use_loop(asyncio.get_running_loop())
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        from ._definition import definition
+
+        return {**definition(self._agent, self._options), "context": self._context.fingerprint()}
+
+    def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
+        # These come with the status 200: the provider reports its outage in the response, or the stream just ends.
+        if has_base(exc, "agents", "ModelBehaviorError"):
+            failed = str(exc).startswith("Responses stream ended") and _OUTAGE.search(str(exc))
+            return "provider" if failed or "did not produce a final response" in str(exc) else None
+        if has_base(exc, "openai", "APIError") and not hasattr(exc, "status_code"):
+            return "provider" if _OUTAGE.search(as_text(getattr(exc, "body", None))) else None
+        return None
+
+    async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
+        from ._definition import reads_context
+        from ._running import run_turn
+
+        builder = self._create_builder()
+        state = builder.conversation.state
+        if "context" not in state:
+            if context and not reads_context(self._agent, self._options):
+                raise UsageError(
+                    f"The context ({', '.join(context)}) cannot reach the model: no instructions, tool, guardrail or "
+                    f"hook of {self._agent.name} takes the run context. Put it in the input, or read it in one."
+                )
+            state["context"] = await self._context.make(context, self._warn)
+        await run_turn(self._agent, input_text, {**self._options, "context": state["context"]}, builder, self._warn)
+        return builder.build()
+
+
+def _refuse_hidden_sdk() -> None:
+    """``agents`` is a common name for a folder of one's own, and that comes first on the path."""
+    spec = importlib.util.find_spec("agents")
+    if spec is not None and spec.origin and not Path(spec.origin).with_name("run_config.py").exists():
+        place = Path(spec.origin).parent if spec.submodule_search_locations else spec.origin
+        raise UsageError(
+            f"Your {place} hides the OpenAI Agents SDK, which is also imported as `agents`. "
+            "Rename yours, to my_agents for example."
+        )

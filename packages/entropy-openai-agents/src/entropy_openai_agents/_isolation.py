@@ -1,0 +1,171 @@
+"""One trial's copies of agents and tools. Every private attribute of theirs that we touch is here."""
+
+import asyncio
+import copy
+import functools
+import weakref
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from agents import Agent, FunctionTool, Handoff, Session, Tool, TResponseInputItem
+
+from entropy import has_base, require_attributes
+
+from ._items import text_of
+from ._models import RecordedModel, StandIn
+from ._recorder import current
+
+_LISTS = ("tools", "handoffs", "mcp_servers", "input_guardrails", "output_guardrails")
+_call_id: ContextVar[str] = ContextVar("entropy_openai_agents_call", default="")
+
+
+def tool_agent(tool: Tool) -> Agent[Any] | None:
+    """The agent behind a tool made by ``as_tool``."""
+    if not isinstance(tool, FunctionTool):
+        return None
+    require_attributes(tool, "_agent_instance")
+    agent: Agent[Any] | None = tool._agent_instance
+    return agent
+
+
+def handoff_agent(handoff: Handoff[Any, Any]) -> Any:
+    """The agent that a handoff leads to, if it says."""
+    require_attributes(handoff, "_agent_ref")
+    return handoff._agent_ref and handoff._agent_ref()
+
+
+class Copies:
+    """Hooks and dynamic instructions are handed the agent, and may change it. In a trial they get these."""
+
+    def __init__(self) -> None:
+        self._made: dict[int, tuple[Any, Any]] = {}  # the original is kept, so that its id is not used again
+        self._tool_agents: set[int] = set()
+
+    def is_tool(self, agent: Agent[Any]) -> bool:
+        return id(agent) in self._tool_agents
+
+    def agent(self, original: Agent[Any]) -> Agent[Any]:
+        if id(original) not in self._made:
+            agent = self._keep(original, copy.copy(original))
+            vars(agent).update({name: list(getattr(original, name)) for name in _LISTS})
+            agent.model = RecordedModel.of(original.model)
+            agent.tools[:] = map(self._tool, original.tools)
+            agent.handoffs[:] = map(self._handoff, original.handoffs)
+            _copy_settings(agent)
+            if agent.mcp_servers:
+                agent.mcp_servers[:] = map(_RecordedServer.of, original.mcp_servers)
+                agent.get_mcp_tools = functools.partial(_mcp_tools, agent)
+        made: Agent[Any] = self._made[id(original)][1]
+        return made
+
+    def session(self, original: Session) -> Any:
+        if id(original) not in self._made:
+            self._keep(original, _PrivateSession(original))
+        return self._made[id(original)][1]
+
+    def _keep(self, original: Any, made: Any) -> Any:
+        self._made[id(original)] = self._made[id(made)] = original, made
+        return made
+
+    def _tool(self, original: Tool) -> Tool:
+        if not isinstance(original, FunctionTool):
+            return original
+        if agent := tool_agent(original):
+            self._tool_agents.add(id(agent))
+        return _watched(original)
+
+    def _handoff(self, original: Any) -> Any:
+        if not isinstance(original, Handoff):
+            return self.agent(original) if isinstance(original, Agent) else original
+
+        async def invoke(context: Any, arguments: str) -> Agent[Any]:
+            return self.agent(await original.on_invoke_handoff(context, arguments))
+
+        handoff = copy.copy(original)
+        handoff.on_invoke_handoff = invoke
+        if target := handoff_agent(original):
+            handoff._agent_ref = weakref.ref(self.agent(target))
+        return handoff
+
+
+def _copy_settings(agent: Agent[Any]) -> None:
+    require_attributes(agent, "_implicit_model_settings")
+    shared, implicit = agent.model_settings, agent._implicit_model_settings
+    agent.model_settings = copy.copy(shared)
+    if implicit is not None and implicit[0] is shared:  # the SDK knows settings that were left out by their identity
+        agent._implicit_model_settings = agent.model_settings, implicit[1]
+
+
+def _watched(original: FunctionTool) -> FunctionTool:
+    """A copy that reports what the tool raises, and leaves what the model is told as it was."""
+    tool = copy.copy(original)
+    invoker: Any = tool.on_invoke_tool
+    if has_base(invoker, "agents", "_FailureHandlingFunctionToolInvoker") or hasattr(tool, "__wrapped__"):
+        require_attributes(invoker, "_invoke_tool_impl")
+        invoker._invoke_tool_impl = _reporting(invoker._invoke_tool_impl, tool)  # the copy has an invoker of its own
+    else:
+        tool.on_invoke_tool = _reporting(invoker, tool)
+    return tool
+
+
+def _reporting(invoke: Callable[[Any, str], Awaitable[Any]], tool: FunctionTool) -> Callable[..., Awaitable[Any]]:
+    @functools.wraps(invoke)
+    async def reporting(context: Any, arguments: str) -> Any:
+        recorder = current.get()
+        _call_id.set(
+            getattr(context, "tool_call_id", None) or (recorder.find(tool.name, arguments) if recorder else "")
+        )
+        try:
+            return await invoke(context, arguments)
+        except (Exception, asyncio.CancelledError) as error:
+            if recorder:
+                limit = f", with a timeout of {tool.timeout_seconds:g} s" if tool.timeout_seconds else ""
+                recorder.fail_tool(_call_id.get(), error if isinstance(error, Exception) else f"cancelled{limit}")
+            raise
+
+    return reporting
+
+
+async def _mcp_tools(agent: Agent[Any], run_context: Any) -> list[Tool]:
+    tools = await type(agent).get_mcp_tools(agent, run_context)
+    return [_watched(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
+
+
+class _RecordedServer(StandIn):
+    """An MCP tool's failure is a flag on its result, which the SDK drops."""
+
+    async def call_tool(self, *args: Any, **kwargs: Any) -> Any:
+        result = await self._inner.call_tool(*args, **kwargs)
+        if (getattr(result, "is_error", False) or getattr(result, "isError", False)) and (recorder := current.get()):
+            recorder.fail_tool(_call_id.get(), text_of(result.content) or "the server reported an error")
+        return result
+
+
+class _PrivateSession:
+    """Starts with what an agent tool's session holds, and keeps what is added to itself."""
+
+    def __init__(self, shared: Session) -> None:
+        self.session_id, self.session_settings = shared.session_id, shared.session_settings
+        self._shared = shared
+        self._items: list[TResponseInputItem] | None = None
+
+    async def _own(self) -> list[TResponseInputItem]:
+        if self._items is None:
+            items = copy.deepcopy(await self._shared.get_items())
+            self._items = items if self._items is None else self._items  # another call may have come first
+        return self._items
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        items = await self._own()
+        return items[0 if limit is None else max(len(items) - limit, 0) :]
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        (await self._own()).extend(items)
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        items = await self._own()
+        return items.pop() if items else None
+
+    async def clear_session(self) -> None:
+        self._items = []

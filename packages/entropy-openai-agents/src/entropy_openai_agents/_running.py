@@ -1,0 +1,140 @@
+"""One turn of an agent, and every run that starts inside it.
+
+A run's hooks do not pass to an agent that is used as a tool, or that a tool or guardrail runs. All runs do go through
+the SDK's default runner, so ours stands in front of it. Outside a trial it passes each call on unchanged.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming, RunState
+from agents import run as sdk
+from agents.models.multi_provider import MultiProvider
+
+from entropy import TraceBuilder, UsageError, as_text, require_attributes
+
+from ._isolation import Copies
+from ._models import RecordedModel, RecordedProvider
+from ._recorder import Recorder, Turn, current
+
+
+def checked_config(given: Any, tracing: bool) -> dict[str, Any]:
+    """The user's ``run_config`` as keywords, with the SDK's traces off unless asked for."""
+    try:
+        fields = _fields(given)
+        RunConfig(**fields)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"run_config is not an agents.RunConfig or a dict of its fields: {error}") from error
+    return fields | {"tracing_disabled": not tracing or fields.get("tracing_disabled", False)}
+
+
+def _fields(config: Any) -> dict[str, Any]:
+    if isinstance(config, RunConfig):
+        return {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    return {**(config or {})}
+
+
+async def run_turn(
+    agent: Agent[Any], input: Any, options: dict[str, Any], builder: TraceBuilder, warn: Callable[[str], None]
+) -> None:
+    """Run the agent that spoke last on from the conversation's history, and leave its answer in the builder."""
+    require_attributes(sdk, "get_default_agent_runner", "set_default_agent_runner")
+    if not isinstance(runner := sdk.get_default_agent_runner(), _RecordingRunner):
+        sdk.set_default_agent_runner(_RecordingRunner(runner))
+
+    state, items = builder.conversation.state, _items(input)
+    if "copies" not in state:
+        state.update(copies=Copies(), provider=MultiProvider())
+        builder.conversation.on_close(state["provider"].aclose)
+    if last := state.get("result"):
+        agent, items = last.last_agent, [*last.to_input_list(mode="normalized"), *items]
+
+    turn = Turn(builder, warn, state["copies"], state["provider"])
+    result: RunResult | RunResultStreaming
+    with _in(Recorder(turn)):
+        try:
+            if builder.streaming:
+                result = Runner.run_streamed(agent, items, **options)
+                await _drain(result)
+            else:
+                result = await Runner.run(agent, items, **options)
+        except Exception as error:
+            turn.failed(error)
+            raise
+    if result.interruptions:
+        turn.interrupted()
+        builder.stop_for_approval(", ".join(item.name or "a tool" for item in result.interruptions))
+    else:
+        state["result"], builder.output = result, result.final_output
+
+
+async def _drain(result: RunResultStreaming) -> None:
+    events: Any = result.stream_events()
+    try:
+        async with aclosing(events):
+            async for _ in events:  # the model's wrapper passes the text on, in order with the other events
+                pass
+    finally:
+        if not result.is_complete:  # the run is a task of its own, and would go on calling the model
+            result.cancel()
+
+
+def _items(input: Any) -> list[Any]:
+    """The SDK's input items as they are, and anything else as a message of the user's."""
+    items = input if isinstance(input, list) else [input]
+    if items and all(isinstance(i, dict) and (i.keys() >= {"role", "content"} or "call_id" in i) for i in items):
+        return list(items)
+    if not (text := as_text(input)):
+        raise UsageError("The input is empty, so the model would be asked nothing. Give text or a list of messages.")
+    return [{"role": "user", "content": text}]
+
+
+@contextmanager
+def _in(recorder: Recorder | None) -> Iterator[None]:
+    outer = current.get()
+    current.set(recorder)
+    try:
+        yield
+    finally:
+        current.set(outer)
+
+
+class _RecordingRunner(sdk.AgentRunner):
+    def __init__(self, inner: sdk.AgentRunner) -> None:
+        self._inner = inner
+
+    async def run(self, starting_agent: Any, input: Any, **kwargs: Any) -> RunResult:
+        with _recorded(starting_agent, input, kwargs) as agent:
+            return await self._inner.run(agent, input, **kwargs)
+
+    def run_sync(self, starting_agent: Any, input: Any, **kwargs: Any) -> RunResult:
+        with _recorded(starting_agent, input, kwargs) as agent:
+            return self._inner.run_sync(agent, input, **kwargs)
+
+    def run_streamed(self, starting_agent: Any, input: Any, **kwargs: Any) -> RunResultStreaming:
+        with _recorded(starting_agent, input, kwargs) as agent:
+            return self._inner.run_streamed(agent, input, **kwargs)
+
+
+@contextmanager
+def _recorded(agent: Agent[Any], input: Any, options: dict[str, Any]) -> Iterator[Agent[Any]]:
+    """In a trial, give a run a recorder and the trial's copy of its agent, and change its options to match."""
+    parent = current.get()
+    if parent is None:
+        yield agent
+        return
+    turn = parent.turn
+    recorder = turn.new_run(options.get("hooks"))
+    config = _fields(options.get("run_config"))
+    config["model_provider"] = RecordedProvider.of(config.get("model_provider", turn.provider))
+    config["model"] = RecordedModel.of(config.get("model"))
+    options.update(hooks=recorder, run_config=RunConfig(**config))
+    if turn.copies.is_tool(agent):
+        if options.get("session") is not None:
+            options["session"] = turn.copies.session(options["session"])
+        if options.get("conversation_id"):
+            turn.warn(f"The agent tool {agent.name} has a conversation_id, so trials share its history at OpenAI.")
+    with _in(recorder):
+        yield agent if isinstance(input, RunState) else turn.copies.agent(agent)
