@@ -1,1 +1,5 @@
-"""EntroPy adapter for PydanticAI."""
+"""EntroPy's adapter for PydanticAI."""
+
+from ._adapter import PydanticAIAdapter
+
+__all__ = ["PydanticAIAdapter"]

@@ -1,0 +1,75 @@
+"""Input in, answer out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_origin
+
+from entropy import BaseAdapter, Trace, TrialDeps, UsageError, has_base
+
+# The other arguments of Agent.run hold state, such as a history or a count, that trials would share.
+_OPTIONS = (
+    "capabilities",
+    "instructions",
+    "metadata",
+    "model",
+    "model_settings",
+    "output_type",
+    "retries",
+    "toolsets",
+    "usage_limits",
+)
+_OUTAGES = ("ModelRateLimitError", "ModelUnavailableError", "ModelServerError", "ModelConnectionError")
+
+
+class PydanticAIAdapter(BaseAdapter):
+    """A PydanticAI agent.
+
+    Each trial gets a copy of ``deps``, or what ``deps_factory()`` makes, with the case's context set on it.
+    ``options`` go to ``Agent.run``: ``model``, ``model_settings``, ``usage_limits`` and so on.
+    """
+
+    isolated = True
+    conversational = True
+
+    def __init__(
+        self,
+        agent: Any,
+        *,
+        deps: Any = None,
+        deps_factory: Callable[[], Any] | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        if not has_base(agent, "pydantic_ai", "AbstractAgent"):
+            raise UsageError(f"from_pydanticai takes a pydantic_ai.Agent, not a {type(agent).__name__}.")
+        if unknown := [option for option in options if option not in _OPTIONS]:
+            raise UsageError(f"from_pydanticai has no option {unknown[0]!r}. It passes on {', '.join(_OPTIONS)}.")
+        super().__init__(name or agent.name or "pydantic-ai")
+        self._agent, self._options, self._deps = agent, options, TrialDeps("deps", deps, deps_factory)
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        from ._definition import definition
+
+        return {**definition(self._agent, self._options), "deps": self._deps.fingerprint()}
+
+    def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
+        # These have no HTTP status: an outage reported inside a stream, and a request that passed its deadline.
+        in_stream = getattr(exc, "in_stream", False) and has_base(exc, "pydantic_ai", *_OUTAGES)
+        return "provider" if in_stream or has_base(exc, "pydantic_ai", "ModelRequestTimeout") else None
+
+    async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
+        from ._running import run_turn
+
+        builder = self._create_builder()
+        state = builder.conversation.state
+        if "deps" not in state:
+            state["deps"] = await self._deps.make(context, self._warn, self._deps_from_fields)
+        await run_turn(self._agent, input_text, {**self._options, "deps": state["deps"]}, builder, self._warn)
+        return builder.build()
+
+    def _deps_from_fields(self, /, **fields: Any) -> Any:
+        kind = get_origin(self._agent.deps_type) or self._agent.deps_type
+        if kind in (object, type(None), Any):
+            raise TypeError("the agent declares no deps_type, so nothing would read them")
+        return fields if issubclass(kind, Mapping) else kind(**fields)
