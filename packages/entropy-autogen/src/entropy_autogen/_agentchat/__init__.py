@@ -1,0 +1,1 @@
+"""AutoGen AgentChat: the package ``autogen_agentchat``."""

@@ -1,0 +1,155 @@
+"""One trial's copy of AgentChat agents and teams."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from autogen_agentchat.base import ChatAgent, Team, TerminationCondition
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_agentchat.tools._task_runner_tool import TaskRunnerTool
+from autogen_core import CancellationToken, SingleThreadedAgentRuntime
+from autogen_core.memory import ListMemory
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
+from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
+
+from entropy import has_base, require_attributes, run_in_thread
+
+from .._copying import Copier, is_frameworks, shallow
+from .models import RecordedClient
+from .recorder import Watcher
+
+_OWNED = (
+    *(ChatAgent, Team, TerminationCondition, ChatCompletionContext),
+    *(ListMemory, StaticWorkbench, BaseTool, ChatCompletionClient),
+)
+_ASSISTANT_ATTRIBUTES = ("_model_context", "_model_client", "_workbench", "_handoffs", "_handoff_tools", "_memory")
+_TEAM_ATTRIBUTES = ("_participants", "_runtime", "_embedded_runtime", "_output_message_queue", "_initialized")
+
+
+class AgentChatCopier(Copier):
+    """Copies start with no history, and report to ``watcher``."""
+
+    def __init__(self, known: dict[Any, Any], watcher: Watcher) -> None:
+        super().__init__(known, watcher.recorder.warn)
+        self._watcher = watcher
+        self.agents: list[Any] = []
+        self.teams: list[Any] = []
+        self._conditions: list[Any] = []
+        self._contexts: list[Any] = []
+
+    def owns(self, cls: type) -> bool:
+        return any(base in _OWNED for base in cls.__mro__)
+
+    def duplicate(self, value: Any) -> Any:
+        bases = type(value).__mro__
+        if ChatCompletionClient in bases:
+            return self._client(value)
+        if BaseTool in bases:
+            return self._tool(value)
+        if ChatAgent in bases:
+            return self._agent(value)
+        if Team in bases:
+            return self._team(value)
+        if ChatCompletionContext in bases:
+            require_attributes(value, "_messages", "_initial_messages")
+            self._contexts.append(twin := self.clone(value, {"_messages": []}))
+            return twin
+        twin = self.clone(value)
+        if TerminationCondition in bases:
+            self._conditions.append(twin)
+        return twin
+
+    async def reset(self) -> None:
+        """Clear what only the copies themselves know how to, such as a timeout's clock."""
+        for condition in self._conditions:
+            await condition.reset()
+        for agent in self.agents:
+            if not is_frameworks(type(agent).on_reset):
+                await agent.on_reset(CancellationToken())
+        for context in self._contexts:
+            context._messages = list(context._initial_messages or ())
+
+    def _client(self, client: Any) -> Any:
+        if has_base(client, "autogen_ext", "ChatCompletionCache"):  # it would answer all trials alike
+            return self.copy(client.client)
+        if has_base(client, "autogen_ext", "ReplayChatCompletionClient"):
+            require_attributes(client, "_current_index")
+            client = shallow(client, _current_index=0, _create_calls=[])
+        elif is_frameworks(type(client)):
+            client = shallow(client)  # for its running totals
+        return RecordedClient(client, self._watcher)
+
+    def _tool(self, tool: Any) -> Any:
+        if isinstance(tool, TaskRunnerTool):
+            require_attributes(tool, "_task_runner")
+            return self.clone(tool)
+        if isinstance(tool, FunctionTool):
+            require_attributes(tool, "_func")
+            tool = shallow(tool, _func=_off_the_loop(self.copy(tool._func)))
+        return self._watcher.watch_tool(tool)
+
+    def _agent(self, agent: Any) -> Any:
+        assistant = has_base(agent, "autogen_agentchat", "AssistantAgent")
+        if assistant:
+            require_attributes(agent, *_ASSISTANT_ATTRIBUTES)
+        # Handoff tools stay unwatched, since a handoff is no tool call.
+        twin = self.clone(agent, {"_handoff_tools": list(agent._handoff_tools)} if assistant else {})
+        self.agents.append(twin)
+        self._name_clients(twin, aloud=True)
+        self._watcher.watch_agent(twin)
+        if has_base(agent, "autogen_agentchat", "UserProxyAgent") and not inspect.iscoroutinefunction(twin.input_func):
+            twin.input_func, twin._is_async = partial(_ask_in_thread, twin.input_func), True
+        stores = (twin._memory or ()) if assistant else ()
+        shared = [type(store).__name__ for store in stores if not isinstance(store, ListMemory)]
+        shared += ["code executor and its files"] * hasattr(agent, "_code_executor")
+        shared += ["browser, thread or other outside state"] * type(agent).__module__.startswith("autogen_ext.")
+        for what in shared:
+            self.warn(f"Trials share the {what} of {agent.name}. Use from_factory to part them.")
+        self.warn_of_shared_attributes(agent, twin)
+        return twin
+
+    def _team(self, team: Any) -> Any:
+        if not isinstance(team, BaseGroupChat):
+            twin = self.clone(team)
+            self.warn_of_shared_attributes(team, twin)
+            return twin
+        require_attributes(team, *_TEAM_ATTRIBUTES)
+        if not team._embedded_runtime:
+            self.warn(f"Each trial runs {team.name} on a local runtime of its own, and not on the one it was given.")
+        handlers = self.copy(getattr(team._runtime, "_intervention_handlers", None))
+        fresh = {
+            "_runtime": SingleThreadedAgentRuntime(intervention_handlers=handlers, ignore_unhandled_exceptions=False),
+            "_embedded_runtime": True,
+            "_output_message_queue": asyncio.Queue(),
+            "_initialized": False,
+            "_is_running": False,
+        }
+        twin = self.clone(team, fresh)
+        self.teams.append(twin)
+        self._name_clients(twin, aloud=False)
+        self._watcher.audiences.update({id(participant): team.name for participant in twin._participants})
+        return twin
+
+    def _name_clients(self, holder: Any, aloud: bool) -> None:
+        for name, item in vars(holder).items():
+            if type(item) is RecordedClient:
+                vars(holder)[name] = item.for_speaker(holder.name, aloud)
+
+
+def _off_the_loop(function: Callable[..., Any]) -> Callable[..., Any]:
+    """AutoGen runs a sync tool in the loop's small pool, outside the trial's context."""
+    if inspect.iscoroutinefunction(function):
+        return function
+
+    async def in_thread(**arguments: Any) -> Any:
+        return await run_in_thread(function, **arguments)
+
+    in_thread.__wrapped__ = function  # type: ignore[attr-defined]
+    return in_thread
+
+
+async def _ask_in_thread(ask: Callable[[str], str], prompt: str, cancellation_token: Any) -> str:
+    return await run_in_thread(ask, prompt)

@@ -1,0 +1,104 @@
+"""Record the requests of an AgentChat model client."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from autogen_core.models import ChatCompletionClient, CreateResult
+
+from entropy import PendingLLMCall, has_base, require_attributes
+
+from .._copying import shallow
+from .._usage import Meter, Tap
+
+if TYPE_CHECKING:
+    from .recorder import Watcher
+
+_ROLES = {"SystemMessage": "system", "UserMessage": "user", "AssistantMessage": "assistant"}
+
+
+def _part(part: Any) -> str:
+    if isinstance(part, str):
+        return part
+    return f"{part.name}({part.arguments})" if hasattr(part, "arguments") else getattr(part, "content", "<image>")
+
+
+def _request_text(messages: Sequence[Any]) -> str:
+    lines = []
+    for message in messages:
+        parts = [message.content] if isinstance(message.content, str) else list(map(_part, message.content))
+        role = _ROLES.get(message.type)
+        lines += [f"{role}: {' '.join(parts)}"] if role else [f"tool: {part}" for part in parts]
+    return "\n".join(lines)
+
+
+@ChatCompletionClient.register
+class RecordedClient:
+    """A model client as one agent of one trial sees it. ``aloud`` says that its text goes to ``run_stream``."""
+
+    def __init__(self, client: Any, watcher: Watcher, speaker: str | None = None, aloud: bool = False) -> None:
+        self.recorded, self._watcher, self._speaker, self._aloud = client, watcher, speaker, aloud
+        self._openai = has_base(client, "autogen_ext", "BaseOpenAIChatCompletionClient")
+        if self._openai:
+            require_attributes(client, "_client", "_create_args")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.recorded, name)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return getattr(self.recorded, "_create_args", None) or {"model": getattr(self.recorded, "_model_name", None)}
+
+    def for_speaker(self, speaker: str, aloud: bool) -> RecordedClient:
+        return shallow(self, _speaker=speaker, _aloud=aloud)
+
+    async def close(self) -> None:
+        """The connection is the user's, and other trials are on it."""
+
+    async def create(self, messages: Sequence[Any], **options: Any) -> Any:
+        # Structured output is streamed by another API, which hides cached tokens.
+        plain = not options.get("json_output") and "response_format" not in self.settings
+        if self._openai and self._aloud and plain and self._watcher.recorder.builder.streaming:
+            return [item async for item in self.create_stream(messages, **options)][-1]
+        with self._call(messages) as (client, call, meter):
+            return self._finish(call, meter, await client.create(messages, **options))
+
+    async def create_stream(self, messages: Sequence[Any], **options: Any) -> AsyncIterator[Any]:
+        if self._openai and "stream_options" not in {**self.settings, **options.get("extra_create_args", {})}:
+            options.setdefault("include_usage", True)
+        with self._call(messages) as (client, call, meter):
+            async for item in client.create_stream(messages, **options):
+                if isinstance(item, CreateResult):
+                    self._finish(call, meter, item)
+                elif self._aloud:
+                    self._watcher.recorder.builder.emit_text(item)
+                yield item
+
+    @contextmanager
+    def _call(self, messages: Sequence[Any]) -> Iterator[tuple[Any, PendingLLMCall, Meter]]:
+        client, meter = self.recorded, Meter()
+        if self._openai:
+            client = shallow(client, _client=Tap(client._client, meter))
+        model = self.settings.get("model") or ""
+        call = self._watcher.recorder.start_llm_call(model, _request_text(messages), self._speaker)
+        try:
+            yield client, call, meter
+        except Exception as error:
+            call.fail(error)
+            self._watcher.failures.append(error)
+            raise
+
+    def _finish(self, call: PendingLLMCall, meter: Meter, result: CreateResult) -> CreateResult:
+        if result.cached and not has_base(self.recorded, "autogen_ext", "ReplayChatCompletionClient"):
+            self._watcher.recorder.warn(
+                f"{type(self.recorded).__name__} answered from a cache, so trials are not independent. Turn it off."
+            )
+        content = result.content
+        call.finish(
+            content if isinstance(content, str) else result.thought or "",
+            tool_call_ids=() if isinstance(content, str) else [request.id for request in content],
+            **meter.tokens(result.usage.prompt_tokens, result.usage.completion_tokens),
+        )
+        return result

@@ -1,0 +1,1 @@
+"""Classic AutoGen: the package ``autogen``."""

@@ -1,0 +1,101 @@
+"""Record the tools that a classic agent executes. AutoGen turns their results and exceptions into text."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+from entropy import PendingToolCall
+
+from .._copying import with_cell
+
+_running: ContextVar[PendingToolCall | None] = ContextVar("entropy_autogen_tool", default=None)
+StartCall = Callable[[Any, dict[str, Any], str | None], PendingToolCall | None]
+
+
+@contextmanager
+def _failures() -> Iterator[PendingToolCall | None]:
+    call = _running.get()
+    try:
+        yield call
+    except Exception as error:
+        if call:
+            call.fail(error)
+        raise
+
+
+def _spy(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, ending the call in progress with what it really returns or raises."""
+
+    async def settle(result: Any) -> Any:
+        with _failures() as call:
+            result = await result
+        if call:
+            call.finish(result)
+        return result
+
+    def spy(*args: Any, **kwargs: Any) -> Any:
+        with _failures() as call:
+            result = function(*args, **kwargs)
+        if inspect.isawaitable(result):
+            return settle(result)
+        if call:
+            call.finish(result)
+        return result
+
+    async def async_spy(*args: Any, **kwargs: Any) -> Any:
+        return await spy(*args, **kwargs)
+
+    return wraps(function)(async_spy if inspect.iscoroutinefunction(function) else spy)
+
+
+def _closes_over(function: Any, name: str) -> bool:
+    return inspect.isfunction(function) and name in function.__code__.co_freevars
+
+
+def _spied(function: Any) -> Any:
+    inner = getattr(function, "__wrapped__", None)
+    # register_for_execution wraps a tool twice: to load its arguments, and to serialize its result.
+    if inner and hasattr(function, "_origin") and _closes_over(function, "func") and _closes_over(inner, "serialize"):
+        function = with_cell(function, "func", with_cell(inner, "func", _spy(function._origin)))
+    spied: Any = _spy(function)
+    spied.entropy_spy = spied
+    return spied
+
+
+def watch_tools(agent: Any, start: StartCall) -> None:
+    """``start`` opens the record of a call, or gives ``None`` for one that is no tool call."""
+    execute, a_execute = agent.execute_function, agent.a_execute_function
+
+    @contextmanager
+    def recorded(request: dict[str, Any], call_id: str | None) -> Iterator[Callable[[Any], Any]]:
+        function = agent._function_map.get(request.get("name"))
+        if function is not None and getattr(function, "entropy_spy", None) is not function:
+            agent._function_map[request["name"]] = _spied(function)
+        call = start(agent, request, call_id)
+
+        def end(outcome: tuple[bool, dict[str, Any]]) -> Any:
+            if call and outcome[0]:
+                call.finish(outcome[1].get("content"))
+            elif call:  # an unknown tool or broken arguments, unless the spy has ended it
+                call.fail(str(outcome[1].get("content")).removeprefix("Error: "))
+            return outcome
+
+        token = _running.set(call)
+        try:
+            with _failures():
+                yield end
+        finally:
+            _running.reset(token)
+
+    def execute_function(func_call: dict[str, Any], call_id: str | None = None, **options: Any) -> Any:
+        with recorded(func_call, call_id) as end:
+            return end(execute(func_call, call_id=call_id, **options))
+
+    async def a_execute_function(func_call: dict[str, Any], call_id: str | None = None, **options: Any) -> Any:
+        with recorded(func_call, call_id) as end:
+            return end(await a_execute(func_call, call_id=call_id, **options))
+
+    agent.execute_function, agent.a_execute_function = execute_function, a_execute_function

@@ -1,0 +1,99 @@
+"""What both AutoGens record in the same way: calls, messages, the answer, and the reasons to stop."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, NoReturn
+
+from entropy import EntropyError, PendingLLMCall, TraceBuilder
+
+# AutoGen's default prompts ask the model to end with this word.
+_END_MARK = re.compile(r"\s*\bTERMINATE\.?\s*\Z")
+
+
+class StepLimitExceeded(EntropyError):
+    """The agents went on past ``max_steps``."""
+
+
+class NoAnswer(EntropyError):
+    """The chat ended with nothing said."""
+
+
+class Stopped(EntropyError):
+    """The turn is over, though the framework does not know yet."""
+
+
+class NeedsHuman(Stopped):
+    """The chat cannot go on without a person."""
+
+
+class Recorder:
+    """One conversation's link from the copied agents to the builder of the turn in progress."""
+
+    builder: TraceBuilder
+
+    def __init__(self, max_steps: int, warn: Callable[[str], None]) -> None:
+        self.max_steps, self.warn = max_steps, warn
+        self.said: list[tuple[str, Any]] = []
+        self.last_step: int | None = None
+        self._counts: dict[str, int] = {}
+        self._stop: EntropyError | None = None
+
+    @contextmanager
+    def turn(self, builder: TraceBuilder) -> Iterator[None]:
+        """Record into ``builder``. Our own reason to stop counts, whatever the framework has made of it."""
+        self.builder, self.said, self._counts = builder, [], {}
+        try:
+            yield
+            self.check()
+        except asyncio.CancelledError:
+            self._stop = Stopped("the trial was cancelled")
+            raise
+        except Exception:
+            if self._stop is None:
+                raise
+            builder.output = None
+            if not isinstance(self._stop, NeedsHuman):
+                raise self._stop from None
+            builder.stop_for_approval(str(self._stop))
+
+    def check(self) -> None:
+        """Raise if the turn must end. It raises every time, since tools swallow exceptions."""
+        if self._stop is not None:
+            raise self._stop
+
+    def stop(self, reason: EntropyError) -> NoReturn:
+        self._stop = self._stop or reason
+        raise self._stop
+
+    def count(self, what: str) -> None:
+        self.check()
+        self._counts[what] = self._counts.get(what, 0) + 1
+        if self._counts[what] > self.max_steps:
+            advice = "Give the chat a way to end, or raise max_steps="
+            self.stop(StepLimitExceeded(f"no answer after {self.max_steps} {what}. {advice}"))
+
+    def start_llm_call(self, model: str, input_text: str, agent: str | None) -> PendingLLMCall:
+        self.count("model calls")
+        call = self.builder.start_llm_call(model, input_text, agent=agent)
+        self.last_step = call.step
+        return call
+
+    def message(
+        self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff", "delegation"] = "message"
+    ) -> None:
+        self.builder.add_message(sender, recipient, text, kind)
+
+    def answer(self, speaker: str | None) -> Any:
+        """The last thing of substance that ``speaker``, or anyone, said in this turn."""
+        said = [content for name, content in self.said if speaker in (None, name)]
+        if not said:
+            reason = self.builder.metadata.get("stop_reason")
+            raise NoAnswer(f"{speaker or 'the agent'} gave no answer" + (f": {reason}" if reason else ""))
+        for content in reversed(said):
+            if not isinstance(content, str):
+                return content
+            if (text := _END_MARK.sub("", content) if "TERMINATE" in content[-40:] else content).strip():
+                return text
+        return said[-1]

@@ -1,0 +1,25 @@
+import pytest
+from autogen import GroupChat
+
+from autogen_classic_kit import speaker, weather_agent
+from entropy_testing import Conformance
+
+
+def group(url):
+    bot = weather_agent(url)
+
+    def next_speaker(last, chat):
+        answered = last is bot and chat.messages[-1].get("role") != "tool" and "tool_calls" not in chat.messages[-1]
+        return None if answered else bot
+
+    return GroupChat([bot, speaker(url, "idle", llm_config=False)], speaker_selection_method=next_speaker)
+
+
+@pytest.mark.parametrize("check", Conformance(weather_agent).checks, ids=str)
+def test_an_agent_conforms(check):
+    check()
+
+
+@pytest.mark.parametrize("check", Conformance(group).checks, ids=str)
+def test_a_group_chat_conforms(check):
+    check()
