@@ -1,1 +1,5 @@
-"""EntroPy adapter for CrewAI crews, agents and flows."""
+"""EntroPy's adapter for CrewAI crews, agents and flows."""
+
+from ._adapter import CrewAIAdapter
+
+__all__ = ["CrewAIAdapter"]

@@ -1,0 +1,70 @@
+"""The bound agent. Whatever needs CrewAI is imported when one is made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from entropy import BaseAdapter, Trace, UsageError, has_base
+
+
+def is_runnable(value: object) -> bool:
+    return has_base(value, "crewai", "Crew", "Agent", "Flow")
+
+
+class CrewAIAdapter(BaseAdapter):
+    """A ``Crew``, an ``Agent`` or a ``Flow``. Each trial runs a copy of its own.
+
+    Args:
+        input_key: The placeholder of a crew, or the field of a flow's state, that takes an input that is not a dict.
+        max_model_calls: A turn that asks for more model calls than this ends as an error.
+        tracing: Leave CrewAI's own tracing as it is configured. It uploads prompts and answers.
+    """
+
+    isolated = True
+
+    def __init__(
+        self,
+        crew: Any,
+        *,
+        input_key: str | None = None,
+        max_model_calls: int = 200,
+        tracing: bool = False,
+        name: str | None = None,
+    ) -> None:
+        if not is_runnable(crew):
+            given = f"the class {crew.__name__}" if isinstance(crew, type) else f"a {type(crew).__name__}"
+            raise UsageError(
+                f"CrewAIAdapter takes a Crew, an Agent or a Flow, not {given}. "
+                "For a @CrewBase class, pass MyCrew().crew()."
+            )
+        if type(max_model_calls) is not int or max_model_calls < 1:
+            raise UsageError(f"max_model_calls= takes a whole number of at least 1, not {max_model_calls!r}.")
+        if input_key is not None and not (isinstance(input_key, str) and input_key):
+            raise UsageError(f'input_key= takes a name, such as input_key="topic", not {input_key!r}.')
+        from ._runners import runner_for
+        from ._unattended import prepare_process
+
+        self._agent, self._input_key, self._limit, self._tracing = crew, input_key, max_model_calls, tracing
+        self._runner = runner_for(crew)
+        super().__init__(name or self._runner.name_of(crew))
+        self.conversational = self._runner.converses(crew)
+        prepare_process()
+
+    async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
+        from ._sharing import Turns
+        from ._supervisor import Supervisor
+        from ._unattended import unattended
+
+        builder = self._create_builder()
+        state = builder.conversation.state
+        with unattended(self._tracing, verbose=getattr(self._agent, "verbose", False)):
+            if "runner" not in state:
+                state["runner"] = self._runner(self._agent, self._input_key, builder.conversation, self._warn)
+                state["turns"] = Turns(self._warn)
+            with Supervisor(builder, state["turns"], self._limit, self._warn):
+                builder.output = await state["runner"].run(input_text, context, builder)
+        return builder.build()
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        from ._definition import definition
+
+        return {**definition(self._agent), "options": [self._input_key, self._limit]}
