@@ -1,0 +1,72 @@
+"""The bound agent. The modules that import the SDK are loaded when one is made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from entropy import BaseAdapter, Trace, UsageError, has_base
+
+if TYPE_CHECKING:
+    from google.adk.agents.run_config import RunConfig
+
+
+def is_adk(agent: object) -> bool:
+    return has_base(agent, "google.adk", "BaseNode", "App", "Runner")
+
+
+class GoogleADKAdapter(BaseAdapter):
+    """An ADK agent, ``Workflow``, ``App`` or ``Runner``. Each trial gets a copy of it and a new session.
+
+    Args:
+        output_key: Take the answer from this key of the session's state, and not from the last reply.
+        user_id: Whose memories, artifacts and credentials a ``Runner``'s services are asked for.
+        run_config: Used for every run, except for its streaming mode and its tool thread pool.
+        max_model_calls: A turn that needs more model calls, sub-agents' included, ends as an error.
+        max_events: The same for events, which stops a loop that calls no model.
+    """
+
+    isolated = True
+    conversational = True
+
+    def __init__(
+        self,
+        agent: Any,
+        *,
+        name: str | None = None,
+        output_key: str | None = None,
+        user_id: str = "user",
+        run_config: RunConfig | None = None,
+        max_model_calls: int = 50,
+        max_events: int = 2000,
+    ) -> None:
+        if not is_adk(agent):
+            given = f"the class {agent.__name__}" if isinstance(agent, type) else f"a {type(agent).__name__}"
+            raise UsageError(f"from_google_adk takes an ADK agent, Workflow, App or Runner, not {given}.")
+        for option, limit in {"max_model_calls": max_model_calls, "max_events": max_events}.items():
+            if type(limit) is not int or limit < 1:
+                raise UsageError(f"{option}= takes a whole number of 1 or more, not {limit!r}.")
+        from ._isolation import Original
+        from ._session import Options, run_configs
+
+        self._agent = agent
+        self._original = Original(agent)
+        self._options = Options(output_key, user_id, run_configs(run_config), max_model_calls, max_events)
+        super().__init__(name or self._original.root.name)
+        for message in self._original.caveats():
+            self._warn(message)
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        from ._fingerprint import definition
+
+        return definition(self._original, self._options)
+
+    async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
+        from ._session import TrialSession
+
+        builder = self._create_builder()
+        state = builder.conversation.state
+        if __name__ not in state:
+            state[__name__] = TrialSession(self._original, self._options, self._warn)
+        await state[__name__].take_turn(builder, input_text, context)
+        return builder.build()
