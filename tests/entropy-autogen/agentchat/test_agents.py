@@ -17,9 +17,9 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 from pydantic import BaseModel
 
 from autogen_agentchat_kit import client, speaker, weather_agent, with_tools
-from autogen_checks import by_speaker, said, trials, uses
+from autogen_checks import NO_RETRY, by_speaker, said, trials, uses
 from entropy import AdapterError, AgentInput, Case, EntropyWarning, LogError, UsageError, current_trial, from_autogen
-from entropy_testing import Call, ModelServer, Reply, Usage, get_weather
+from entropy_testing import Call, Fault, ModelServer, Reply, Usage, get_weather
 
 
 def test_listing_adapters_imports_no_autogen():
@@ -208,7 +208,8 @@ def test_a_hung_sync_tool_costs_one_timeout_and_the_others_see_their_trial(serve
         return current_trial().index
 
     server.script = uses("wait")
-    results = trials(with_tools(server.url, wait), timeout=1.5)
+    with pytest.warns(EntropyWarning, match="left threads"):
+        results = trials(with_tools(server.url, wait), timeout=1.5)
     release.set()
     assert [(trial.status, trial.run.output) for trial in results.trials] == [
         ("timeout", None),
@@ -224,6 +225,26 @@ def test_an_agent_used_as_a_tool_is_a_delegation(server):
         assert (trial.run.output, said(trial.run)) == ("a thought", [("bot", "expert", "delegation")])
         assert ([call.agent for call in trial.run.llm_calls], trial.run.tool_calls) == (["bot", "expert", "bot"], ())
     assert {tuple(r.user) for r in server.conversations if r.system == "expert"} == {("think",)}
+
+
+@pytest.mark.parametrize(("status", "kind"), [(503, "provider"), (400, None)])
+def test_a_delegates_outage_is_the_providers_and_its_other_errors_go_to_the_model(server, status, kind):
+    server.script = by_speaker(bot=uses("expert", {"task": "think"}), expert=Fault(status, NO_RETRY))
+    run = from_autogen(with_tools(server.url, AgentTool(speaker(server.url, "expert"))))("hi")
+    assert (run.error and run.error.kind, len(server.requests)) == (kind, 2 if kind else 3)
+    assert [(call.name, str(status) in call.error) for call in run.tool_calls] == [("expert", True)]
+
+
+def test_a_method_that_names_an_outer_client_is_recorded(server):
+    model = client(server.url)
+
+    class Asking(Counting):
+        async def on_messages(self, messages, cancellation_token):
+            await model.create([messages[0].to_model_message()])
+            return await super().on_messages(messages, cancellation_token)
+
+    run = from_autogen(Asking())("hi")
+    assert (run.output, run.input_tokens) == ("1", 11)
 
 
 def test_an_agent_that_a_tool_calls_is_isolated_and_recorded(server):

@@ -3,6 +3,7 @@ import threading
 import time
 from typing import Annotated
 
+import httpx
 import pytest
 from autogen import AssistantAgent, ConversableAgent, UpdateSystemMessage, UserProxyAgent
 from autogen.agentchat.group import ContextVariables
@@ -59,6 +60,19 @@ def test_each_model_of_a_fallback_list_is_a_call(server):
     models = config(server.url)["config_list"] + config(server.url, model="gpt-4o")["config_list"]
     run = from_autogen(speaker(server.url, "bot", llm_config={"config_list": models}))("hi")
     assert (run.output, [(c.model, bool(c.error)) for c in run.llm_calls]) == ("ok", [(MODEL, True), ("gpt-4o", False)])
+
+
+def test_an_azure_call_is_named_for_its_model_and_not_its_deployment(server):
+    entry = {"model": "my-deployment", "api_type": "azure", "api_version": "2024-10-21", "api_key": "dummy"}
+
+    def answer(request):
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "ok"}}
+        return httpx.Response(200, json={"id": "1", "model": MODEL, "choices": [choice]})
+
+    agent = speaker(server.url, "bot", llm_config={"config_list": [entry | {"base_url": server.url}]})
+    provider = agent.client._clients[0]
+    provider._oai_client = provider._oai_client.copy(http_client=httpx.Client(transport=httpx.MockTransport(answer)))
+    assert [call.model for call in from_autogen(agent)("hi").llm_calls] == [MODEL]
 
 
 def test_a_dead_endpoint_is_the_providers():
@@ -131,7 +145,8 @@ def test_a_hung_tool_costs_one_timeout_and_no_further_model_call(server):
         return "done"
 
     server.script = uses("wait")
-    results = trials(with_tool(speaker(server.url, "bot"), wait), timeout=1.5)
+    with pytest.warns(EntropyWarning, match="left threads"):
+        results = trials(with_tool(speaker(server.url, "bot"), wait), timeout=1.5)
     release.set()
     returned.wait()
     time.sleep(0.2)
@@ -205,6 +220,22 @@ def test_nested_chats_are_isolated_and_recorded(server):
         assert (trial.run.output, [call.agent for call in trial.run.llm_calls]) == ("seen 1", ["expert"])
         assert said(trial.run) == [("front", "expert", "message"), ("expert", "front", "message")]
     assert not expert.chat_messages
+
+
+@pytest.mark.filterwarnings("ignore:Cannot extract summary")
+def test_an_outage_that_autogen_would_swallow_is_the_providers(server):
+    front, expert = speaker(server.url, "front"), speaker(server.url, "expert")
+    chat = {"recipient": expert, "max_turns": 1, "summary_method": "reflection_with_llm"}
+    front.register_nested_chats([chat], trigger=lambda _: True)
+    server.script = lambda request: Reply("a thought") if request.number == 1 else Fault(503, NO_RETRY)
+    assert from_autogen(front)("hi").error.kind == "provider"
+
+    def consult() -> str:
+        return expert.generate_reply([{"role": "user", "content": "think"}])
+
+    server.script = by_speaker(bot=uses("consult"), expert=Fault(503, NO_RETRY))
+    run = from_autogen(with_tool(speaker(server.url, "bot"), consult))("hi")
+    assert (run.error.kind, [call.agent for call in run.llm_calls]) == ("provider", ["bot", "expert"])
 
 
 def test_a_sender_executes_the_tools_and_ends_the_chat(server):

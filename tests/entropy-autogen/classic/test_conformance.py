@@ -4,6 +4,14 @@ from autogen import GroupChat
 from autogen_classic_kit import speaker, weather_agent
 from entropy_testing import Conformance
 
+# The rest would only try the same agent again.
+FOR_GROUPS = {
+    "a_failed_run_keeps_its_trace",
+    "a_stream_gives_the_same_run",
+    "conversations_keep_their_own_history",
+    "trials_share_nothing",
+}
+
 
 def group(url):
     bot = weather_agent(url)
@@ -20,6 +28,6 @@ def test_an_agent_conforms(check):
     check()
 
 
-@pytest.mark.parametrize("check", Conformance(group).checks, ids=str)
+@pytest.mark.parametrize("check", [c for c in Conformance(group).checks if c.name in FOR_GROUPS], ids=str)
 def test_a_group_chat_conforms(check):
     check()

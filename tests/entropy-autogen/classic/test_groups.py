@@ -86,6 +86,10 @@ SELECTORS = {
     "    def after(self, last): return self.table.get(last, self.first)\n"
     "    def choose(self, last, chat): return self.after(last)\n"
     "choose = App().choose",
+    "method and globals": "class App:\n"
+    "    def after(self, last): return {writer: critic, critic: None}.get(last, writer)\n"
+    "    def choose(self, last, chat): return self.after(last)\n"
+    "choose = App().choose",
     "partial": "import functools\n"
     "choose = functools.partial(lambda order, last, chat: order.get(last, order[None]),"
     " {None: writer, writer: critic, critic: None})",

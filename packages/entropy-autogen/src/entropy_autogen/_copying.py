@@ -27,7 +27,7 @@ _NO_NAMES: _Names = frozenset()
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None), type})
 _MUTABLE = (list, dict, set, deque)
 _FRAMEWORK = frozenset({"autogen", "autogen_agentchat", "autogen_core", "autogen_ext"})
-_NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen"}
+_NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen", "pydantic"}
 
 
 def is_frameworks(definition: Any) -> bool:
@@ -106,10 +106,12 @@ def _content(cell: CellType) -> Any:
         return None
 
 
+def _is_users(function: FunctionType) -> bool:
+    return str(function.__globals__.get("__name__")).partition(".")[0] not in _NOT_THE_USERS
+
+
 def _named_globals(function: FunctionType) -> dict[str, Any]:
-    scope = function.__globals__
-    if str(scope.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
-        return {}
+    scope = function.__globals__ if _is_users(function) else {}
     return {name: scope[name] for name in _names_in(function.__code__) if name in scope}
 
 
@@ -125,6 +127,14 @@ def _with_methods(cls: type, names: _Names) -> _Names:
             queue += _names_in(method.__code__) - found
             found.update(queue)
     return frozenset(found)
+
+
+@lru_cache(maxsize=1024)
+def _own_methods(cls: type) -> dict[str, FunctionType]:
+    """The methods that the user wrote, and that an instance can override."""
+    members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
+    found = {name: item for name, item in members.items() if isinstance(item, FunctionType) and name[:2] != "__"}
+    return {name: method for name, method in found.items() if cls.__dictoffset__ and _is_users(method)}
 
 
 def _method_names(method: MethodType) -> _Names:
@@ -177,6 +187,9 @@ class Copier(ABC):
         for name, item in fields.items():
             if type(item) not in _ATOMS and name not in fresh:
                 fields[name] = self.copy(item, names)
+        for name, method in _own_methods(cls).items():
+            if name not in fields and self._leads_to_agent(method, _NO_NAMES):
+                fields[name] = MethodType(self.copy(method), twin)
         return _fill(twin, {**fields, **fresh})
 
     def warn_of_shared_attributes(self, agent: Any, twin: Any) -> None:
@@ -196,9 +209,9 @@ class Copier(ABC):
         return bool(owned)
 
     def _rewired(self, value: Any, names: _Names | None) -> Any:
-        cls = type(value)
-        if issubclass(cls, _MUTABLE):
-            twin = self.remember(value, cls() if cls in _MUTABLE[:3] else copy.copy(value))
+        cls: type = type(value)
+        if isinstance(value, _MUTABLE):
+            twin: Any = self.remember(value, cls() if cls in _MUTABLE[:3] else copy.copy(value))
             twin.clear()
             if isinstance(value, defaultdict):
                 twin.default_factory = self.copy(value.default_factory)
@@ -256,7 +269,7 @@ class Copier(ABC):
 
     def _links(self, value: Any, names: _Names) -> Iterator[tuple[Any, _Names]]:
         """What code can get to from a value, each with the attributes that it may then use."""
-        cls = type(value)
+        cls: type = type(value)
         items: list[Any] = []
         if issubclass(cls, dict):
             items = [*dict.keys(value), *dict.values(value)]
@@ -276,4 +289,5 @@ class Copier(ABC):
         ):
             names, wiring = _with_methods(cls, names), self.is_wiring(cls)
             items = [item for name, item in _fields(value).items() if wiring or name in names]
+            items += [method for name, method in _own_methods(cls).items() if name in names]
         return ((item, names) for item in items)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, NoReturn
 
-from entropy import EntropyError, PendingLLMCall, TraceBuilder
+from entropy import EntropyError, PendingLLMCall, RunError, TraceBuilder
 
 # AutoGen's default prompts ask the model to end with this word.
 _END_MARK = re.compile(r"\s*\bTERMINATE\.?\s*\Z")
@@ -38,12 +38,13 @@ class Recorder:
         self.said: list[tuple[str, Any]] = []
         self.last_step: int | None = None
         self._counts: dict[str, int] = {}
-        self._stop: EntropyError | None = None
+        self._stop: Exception | None = None
+        self._outages: dict[str | None, Exception] = {}
 
     @contextmanager
     def turn(self, builder: TraceBuilder) -> Iterator[None]:
         """Record into ``builder``. Our own reason to stop counts, whatever the framework has made of it."""
-        self.builder, self.said, self._counts = builder, [], {}
+        self.builder, self.said, self._counts, self._outages = builder, [], {}, {}
         try:
             yield
             self.check()
@@ -55,7 +56,7 @@ class Recorder:
                 raise
             builder.output = None
             if not isinstance(self._stop, NeedsHuman):
-                raise self._stop from None
+                raise self._stop from self._stop.__cause__
             builder.stop_for_approval(str(self._stop))
 
     def check(self) -> None:
@@ -74,11 +75,23 @@ class Recorder:
             advice = "Give the chat a way to end, or raise max_steps="
             self.stop(StepLimitExceeded(f"no answer after {self.max_steps} {what}. {advice}"))
 
-    def start_llm_call(self, model: str, input_text: str, agent: str | None) -> PendingLLMCall:
+    @contextmanager
+    def llm_call(self, model: str, input_text: str, agent: str | None) -> Iterator[PendingLLMCall]:
         self.count("model calls")
         call = self.builder.start_llm_call(model, input_text, agent=agent)
         self.last_step = call.step
-        return call
+        try:
+            yield call
+        except Exception as error:
+            call.fail(error)
+            if RunError.from_exception(error).kind in ("provider", "access"):
+                self._outages[agent] = error
+            raise
+        self._outages.pop(agent, None)
+
+    def stop_if_outage(self) -> None:
+        """Call this where AutoGen turns an exception into text. An inner agent's outage is no wrong answer."""
+        self._stop = self._stop or next(iter(self._outages.values()), None)
 
     def message(
         self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff", "delegation"] = "message"

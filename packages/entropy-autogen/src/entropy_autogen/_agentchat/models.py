@@ -82,11 +82,10 @@ class RecordedClient:
         if self._openai:
             client = shallow(client, _client=Tap(client._client, meter))
         model = self.settings.get("model") or ""
-        call = self._watcher.recorder.start_llm_call(model, _request_text(messages), self._speaker)
         try:
-            yield client, call, meter
+            with self._watcher.recorder.llm_call(model, _request_text(messages), self._speaker) as call:
+                yield client, call, meter
         except Exception as error:
-            call.fail(error)
             self._watcher.failures.append(error)
             raise
 

@@ -121,6 +121,7 @@ class Watcher:
                 self._requests.remove(request)
                 if result.is_error:
                     (request.call or request.start()).fail(result.content.removeprefix("Error: "))
+                    self.recorder.stop_if_outage()
                 elif request.call:
                     request.call.finish(result.content)
 

@@ -16,7 +16,7 @@ _OWNED = (ConversableAgent, GroupChat, Pattern, OpenAIWrapper, LLMConfig, Contex
 _AGENT_ATTRIBUTES = (
     *("_oai_messages", "_consecutive_auto_reply_counter", "_max_consecutive_auto_reply_dict", "_human_input"),
     *("_reply_func_list", "_function_map", "_code_execution_config", "_is_termination_msg", "reply_at_receive"),
-    *("_generate_oai_reply_from_client", "_run_async_in_thread", "_max_consecutive_auto_reply"),
+    *("_generate_oai_reply_from_client", "_reflection_with_llm", "_run_async_in_thread", "_max_consecutive_auto_reply"),
 )
 _CLIENT_ATTRIBUTES = ("_clients", "_config_list", "_response_metadata", "_response_buffer")
 

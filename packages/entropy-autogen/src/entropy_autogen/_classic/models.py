@@ -54,12 +54,8 @@ class _Recorded:
                 require_attributes(provider, "_oai_client")
                 provider = shallow(provider, _oai_client=Tap(provider._oai_client, meter))
         request = "\n".join(map(_line, params["messages"])) if "messages" in params else as_text(params.get("prompt"))
-        call = self._recorder.start_llm_call(params.get("model") or "", request, self.speaker)
-        try:
+        with self._recorder.llm_call(params.get("model") or "", request, self.speaker) as call:
             response = provider.create(params)
-        except Exception as error:
-            call.fail(error)
-            raise
         usage = provider.get_usage(response) or {}
         tokens = meter.tokens(usage.get("prompt_tokens"), usage.get("completion_tokens"), field(response, "usage"))
         # On Azure, the name that was asked for is a deployment's.

@@ -104,10 +104,11 @@ class Watcher:
             return reply
 
         agent._generate_oai_reply_from_client = from_client
+        agent._reflection_with_llm = partial(self._summarize, agent._reflection_with_llm)
         agent._run_async_in_thread = partial(self._run_async, agent._run_async_in_thread)
         agent.get_human_input = partial(self._ask, agent, agent.get_human_input)
         agent.hook_lists["process_message_before_send"].append(self._sent)
-        watch_tools(agent, self._start_tool)
+        watch_tools(agent, self._start_tool, self.recorder.stop_if_outage)
         for entry in [entry for entry in agent._reply_func_list if not entry["ignore_async_in_sync_chat"]]:
             if inspect.iscoroutinefunction(entry["reply_func"]):
                 # A sync chat would refuse it, or skip it without a word.
@@ -155,6 +156,13 @@ class Watcher:
         if _OFFER_TO_GO_ON in prompt or (self.user_may_speak and agent is self.user and self.recorder.said):
             return "exit"
         self.recorder.stop(NeedsHuman(f"{agent.name} asks for input (human_input_mode={agent.human_input_mode})"))
+
+    def _summarize(self, reflect: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        try:
+            return reflect(*args, **kwargs)
+        except Exception:  # AutoGen goes on with an empty summary
+            self.recorder.stop_if_outage()
+            raise
 
     def _bridged(self, reply: Callable[..., Any]) -> Callable[..., Any]:
         def bridged(*args: Any, **kwargs: Any) -> Any:

@@ -65,7 +65,7 @@ def _spied(function: Any) -> Any:
     return spied
 
 
-def watch_tools(agent: Any, start: StartCall) -> None:
+def watch_tools(agent: Any, start: StartCall, on_failure: Callable[[], None]) -> None:
     """``start`` opens the record of a call, or gives ``None`` for one that is no tool call."""
     execute, a_execute = agent.execute_function, agent.a_execute_function
 
@@ -81,6 +81,7 @@ def watch_tools(agent: Any, start: StartCall) -> None:
                 call.finish(outcome[1].get("content"))
             elif call:  # an unknown tool or broken arguments, unless the spy has ended it
                 call.fail(str(outcome[1].get("content")).removeprefix("Error: "))
+                on_failure()
             return outcome
 
         token = _running.set(call)
