@@ -21,7 +21,7 @@ from .trial import Trial
 if TYPE_CHECKING:
     from .._dataset.case import Case
     from .divergence import Divergence
-    from .gate import Verdict
+    from .gate import Gate, Verdict
 
 _KEYS = dict.fromkeys((*KEYS, "ungraded_cases", "complete"))
 
@@ -29,14 +29,15 @@ _KEYS = dict.fromkeys((*KEYS, "ungraded_cases", "complete"))
 class Results(Mapping[str, Any]):
     """A read-only mapping of JSON-ready figures, with the trials behind them. Print it for a summary.
 
-    ``Results(trials)`` makes one from trials that were run and graded elsewhere.
+    ``Results(trials)`` makes one from trials that were run and graded elsewhere. If a gate decided when to stop,
+    give it as ``until``: the intervals then allow for that.
     """
 
-    def __init__(self, trials: Iterable[Trial]) -> None:
+    def __init__(self, trials: Iterable[Trial], *, until: Gate | None = None) -> None:
         given = list(trials)
         if len({(trial.case_id, trial.index) for trial in given}) < len(given):
             raise UsageError("Two trials have the same case id and index. Number each case's trials from 0.")
-        self._fill(given, {trial.case_id: CaseInfo(trial.case_id) for trial in given}.values(), RunInfo())
+        self._fill(given, {trial.case_id: CaseInfo(trial.case_id) for trial in given}.values(), RunInfo(until=until))
 
     @classmethod
     def _of(cls, trials: Iterable[Trial], cases: Iterable[CaseInfo], info: RunInfo) -> Results:

@@ -2,6 +2,8 @@
 
 import hashlib
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, TypeVar, overload
@@ -29,6 +31,15 @@ class TrialContext:
     def rng(self) -> random.Random:
         # Seeded apart from the global generator, which would otherwise give the very same numbers.
         return random.Random(self.seed + 2**63)
+
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        """Make this what ``current_trial()`` gives, for code that runs trials without a ``Suite``."""
+        token = active_trial.set(self)
+        try:
+            yield
+        finally:
+            active_trial.reset(token)
 
     def __repr__(self) -> str:
         return f"TrialContext(case_id={self.case_id!r}, index={self.index}, seed={self.seed})"
