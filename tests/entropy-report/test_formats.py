@@ -1,0 +1,233 @@
+import csv
+import html
+import io
+import json
+import re
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from entropy import Budget, Case, Gate, Results, ToolCall, UsageError, Verdict, current_trial, record
+from entropy_report import check_report_path, to_csv, to_html, to_json, to_markdown, write_report
+from report_runs import CASES, HOSTILE, page_data, run, saying, support
+
+
+def words(page):
+    """What the page says before its script runs."""
+    body = page[page.index("<main>") : page.index("</main>")]
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
+
+
+@pytest.fixture(params=["html", "markdown"])
+def read(request):
+    if request.param == "html":
+        return lambda results, **options: words(to_html(results, **options))
+    return lambda results, **options: to_markdown(results, **options).replace("*", "").replace("`", "")
+
+
+def test_headline_has_the_figures_and_intervals(read):
+    text = read(run(prices={"model": (10, 50)}))
+    for figure in ("Success 50.0%", "30/60 passed, 30 failed", "36.8–63.2%", "0.33 bits", "6,000", "1,200", "$0.12"):
+        assert figure in text
+    assert "1 stable, 1 flaky, 1 always failing" in text
+    assert re.search(r"pass\^5\):? 33.9%", text)  # (1 + C(10,5)/C(20,5) + 0) / 3
+    assert "Incomplete" not in text
+    assert not re.search("at least [0-9]", text)
+
+
+def test_unknown_cost_is_not_zero(read):
+    text = read(run())
+    assert "cost unknown" in text.lower()
+    assert "$" not in text
+
+
+def test_incomplete_run_says_so_before_its_figures(read):
+    text = read(run(budget=Budget(tokens=200)))
+    assert text.index("2 of 60 trials ran: the budget") < text.index("Success")
+    assert "1 not run" in text
+
+
+def test_ungraded_run_is_not_called_a_success(read):
+    text = read(run(lambda _: current_trial().index, [Case("hi")], 4))
+    assert "Ran without error (ungraded) 100.0%" in text
+    assert "Success" not in text
+    assert "at least 2.00 bits" in text
+
+
+def test_notes_are_shown(read):
+    assert "The budget had no effect" in read(run(str, budget=Budget(tokens=5)))
+
+
+def test_outage_makes_no_case_flaky(read):
+    class Outage(Exception):
+        status_code = 503
+
+    def agent(question):
+        if current_trial().index == 3:
+            raise Outage
+        return support(question)
+
+    text = read(run(agent, CASES[:1]))
+    assert "19/20 passed, 1 provider error" in text
+    assert "1 stable" in text
+
+
+def test_rate_that_is_almost_all_does_not_read_as_all(read):
+    assert "Success 99.97%" in read(Results.from_records({"case_id": 1, "passed": n > 0} for n in range(3000)))
+
+
+def test_failed_verdict_is_shown_although_it_is_falsy(read):
+    results = run(until=Gate(0.95))
+    assert "Gate FAIL" in read(results)
+    assert "Gate PASS" in read(run(), verdict=Gate(0.1).judge(run()))
+    assert json.loads(to_json(results))["verdict"]["status"] == "fail"
+
+
+def test_baseline_adds_the_comparison(read):
+    text = read(run(partial(support, refund_every=20)), baseline=run(partial(support, refund_every=1)))
+    assert "Worse than the baseline" in text
+    assert "66.7% → 35.0% on 3 shared cases: −31.7 points" in text
+    assert re.search(r"late\W+20/20\W+1/20", text)
+    assert "lookup_order → search_faq" in text
+
+
+def test_no_trials_make_a_report(read, tmp_path):
+    run(log=tmp_path / "run.jsonl")
+    (tmp_path / "cut.jsonl").write_text((tmp_path / "run.jsonl").read_text().partition("\n")[0] + "\n")
+    assert "0 of 60 trials ran" in read(Results.load(tmp_path / "cut.jsonl"))
+    assert "No trials" in read(Results([]))
+
+
+def test_loaded_log_gives_the_same_page(tmp_path):
+    live = run(log=tmp_path / "run.jsonl")
+    assert to_html(live) == to_html(Results.load(tmp_path / "run.jsonl"))
+
+
+def test_unconfirmed_divergence_is_labelled():
+    few = run(trials=4)
+    assert "unconfirmed: after lookup_order" in to_markdown(few)
+    assert page_data(to_html(few))["cases"][1]["detail"]["finding"]["title"].startswith("Unconfirmed")
+    assert "unconfirmed:" not in to_markdown(run())
+
+
+def test_tau_bench_report_has_the_published_figures(shared):
+    records = json.loads((shared / "data/tau-bench/gpt-4o-airline.json").read_text())
+    page = to_html(
+        Results.from_records({"case_id": r["task_id"], "passed": r["reward"], "messages": r["traj"]} for r in records)
+    )
+    assert re.search(r"1 42.0% \S+ 2 27.3% \S+ 3 22.0% \S+ 4 20.0%", words(page))
+    assert sum(len(case["detail"]["traces"]) for case in page_data(page)["cases"]) == 200
+
+
+@pytest.mark.parametrize(
+    "text", [HOSTILE, "a|b \\| `c` ``", "@ann #1 www.example.com :tada: $x$", "![a](b) **c**\n# d"]
+)
+def test_markdown_keeps_text_as_code(text):
+    results = saying(text)
+    verdict = Verdict("fail", f"below the floor: {text}")
+    tokens = MarkdownIt("commonmark").enable("table").parse(to_markdown(results, baseline=results, verdict=verdict))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert not re.search(r"[@#<$\[]|www|:tada", "".join(child.content for child in inline if child.type == "text"))
+    if len(text) < 60:
+        assert text.replace("\n", "\\n") in [child.content for child in inline if child.type == "code_inline"]
+
+
+def test_markdown_fits_a_pull_request_comment():
+    def results(passed):
+        return Results.from_records(
+            {"case_id": f"{n % 200}" + "`" * 500, "passed": passed, "reason": "`" * 5000, "tools": [f"{passed}" * 99]}
+            for n in range(2400)
+        )
+
+    text = to_markdown(results(False), baseline=results(True))
+    assert len(text) < 65_536
+    assert "and 185 more" in text
+
+
+def test_csv_has_a_row_for_each_trial():
+    rows = list(csv.DictReader(io.StringIO(to_csv(run()))))
+    assert len(rows) == 60
+    late = next(row for row in rows if (row["case_id"], row["trial"]) == ("late", "1"))
+    assert (late["status"], late["output"], late["path"]) == ("failed", "wait", "lookup_order > search_faq")
+    assert (late["input_tokens"], late["cost"]) == ("100", "")
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\n=1", "＝1"])
+def test_csv_formula_stays_text(text):
+    row = list(csv.DictReader(io.StringIO(to_csv(saying(text)))))[1]
+    assert {row[column] for column in ("case_id", "reason", "input", "output")} == {"'" + text}
+    assert row["path"].startswith("'")
+
+
+def test_json_holds_the_mapping_and_each_case():
+    results = run()
+    document = json.loads(to_json(results, baseline=results))
+    assert {key: document[key] for key in results} == dict(results)
+    assert document["cases"]["late"]["passed"] == 10
+    assert document["divergences"][0]["bad_step"] == "search_faq"
+    assert document["comparison"]["status"] == "inconclusive"
+
+
+@settings(max_examples=15)
+@given(st.text(st.sampled_from('\x00\x1b\r\n\t\x85\u2028\u202e\ud800\udfff<>&"\\`|é😀'), min_size=1, max_size=12))
+def test_any_text_can_be_written_without_controls(text):
+    results = saying(text)
+    for written in (to_html(results), to_markdown(results), to_csv(results), to_json(results)):
+        assert not re.search("[\x00\x1b\x85\u202e]", written.encode().decode())
+
+
+def test_api_keys_are_masked_without_a_log(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "hunter2hunter2")
+
+    def agent(_):
+        record(ToolCall("call", {"url": "a/hunter2hunter2"}, "sk-abcdefghijklmnopqrstu"))
+        return "hunter2hunter2" if current_trial().index % 2 else "a"
+
+    results = run(agent, [Case("q", expected="a")])
+    for written in (to_html(results), to_markdown(results), to_csv(results), to_json(results)):
+        assert "hunter2" not in written
+        assert "sk-abc" not in written
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.HTML", "<!doctype"), ("a.md", "## "), ("a.csv", "\ufeffcase_id,"), ("a.json", "{")]
+)
+def test_extension_chooses_the_format_and_a_report_can_be_replaced(tmp_path, name, start):
+    path = tmp_path / "new" / name
+    for _ in range(2):
+        write_report(run(trials=2), path)
+    assert path.read_text("utf-8").startswith(start)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_bad_paths_are_refused_and_nothing_is_lost(tmp_path):
+    (tmp_path / "cases.csv").write_text("input\nhi\n")
+    (tmp_path / "folder.html").mkdir()
+    refused = {
+        "a.pdf": r"\.html, \.md",
+        "cases.csv": "not a report",
+        "folder.html": "folder",
+        "cases.csv/a.md": "Not a",
+    }
+    for name, message in refused.items():
+        with pytest.raises(UsageError, match=message):
+            check_report_path(tmp_path / name)
+    with pytest.raises(UsageError, match="Results.load"):
+        write_report("run.jsonl", tmp_path / "a.html")
+    assert (tmp_path / "cases.csv").read_text() == "input\nhi\n"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cases.csv", "folder.html"]
+
+
+def test_plugin_loads_nothing_heavy():
+    code = (
+        "import sys, entropy; entropy.list_adapters(); "
+        "print([m for m in ('entropy_report.plugin', 'entropy_report._html', 'jinja2') if m in sys.modules])"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert printed.strip() == "['entropy_report.plugin']"

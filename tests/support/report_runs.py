@@ -1,0 +1,50 @@
+"""Small runs with known figures, for the tests of the reports."""
+
+import json
+import re
+import warnings
+
+from entropy import AgentRun, Case, LLMCall, Results, Suite, ToolCall, Trial, current_trial, record
+
+HOSTILE = "</script><script>window.pwned=1</script><img src=x onerror=window.pwned=1><!--"
+
+
+def support(question, refund_every=2):
+    record(LLMCall("model", question, "", 100, 20))
+    record(ToolCall("lookup_order", {"id": 7}, "late"))
+    if question == "status":
+        return "shipped"
+    if question == "late" and current_trial().index % refund_every == 0:
+        record(ToolCall("issue_refund", {"amount": 80}, "done"))
+        return "refunded"
+    record(ToolCall("search_faq", {}, "please wait"))
+    return "wait"
+
+
+CASES = [
+    Case("status", expected="shipped", id="status"),
+    Case("late", expected="refunded", id="late"),
+    Case("gift", expected="refused", id="gift"),
+]
+
+
+def run(agent=support, cases=CASES, trials=20, prices=None, **options):
+    """By default: `status` passes 20/20, `late` 10/20 and `gift` 0/20."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return Suite(1, retries=0, prices=prices).run(agent, cases, trials, **options)
+
+
+def saying(text):
+    """A flaky case that has the text in its id, input, reason, tools, arguments, results and answers."""
+
+    def trial(index):
+        tool = ToolCall(text + "ab"[index % 2], {text: text}, text)
+        trace = AgentRun(input=text, output=text, events=(LLMCall(text, text, text), tool))
+        return Trial(text, index, "failed" if index % 2 else "passed", text if index % 2 else "", trace)
+
+    return Results(map(trial, range(16)))
+
+
+def page_data(page):
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page, re.DOTALL)[1])
