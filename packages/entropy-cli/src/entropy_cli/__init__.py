@@ -1,1 +1,5 @@
 """The EntroPy command line."""
+
+from ._main import main
+
+__all__ = ["main"]
