@@ -17,6 +17,7 @@ from .._records.error import RunError, describe
 from .._records.run import AgentRun
 from .._results.behavior import sign
 from .._results.trial import NO_USAGE, Trial, Usage, usage_of
+from .._runtime.loops import abandon_background_loop, is_background
 from .._runtime.scope import TrialContext
 from .attempt import Attempt, Outcome
 from .cost import Pricer
@@ -46,6 +47,7 @@ class TrialRunner:
     _behavior: Callable[[AgentRun], Any] | None
     _pricer: Pricer
     _watchdog: Watchdog = field(init=False, repr=False)
+    _sightings: int = field(default=0, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self._watchdog = Watchdog(self._timeout or math.inf)
@@ -61,6 +63,26 @@ class TrialRunner:
         """The trial to record when it could not be run to its end, as when it kills its process."""
         run = AgentRun(input=self.cases[case].input, error=RunError.from_exception(error, kind="agent"))
         return self._trial(self.cases[case].id, index, ("error", describe(error), run), NO_USAGE, ())
+
+    def note(self, trial: Trial, message: str) -> None:
+        """Add something that the executor knows of a trial to the notes of the results."""
+        trial._notes += (message,)
+
+    def leave_blocked_loop(self) -> list[Trial] | None:
+        """Call this a few times a second while submitted trials run. ``None`` means that all is well.
+
+        If an async agent has kept its loop for longer than the timeout, the agent moves to a new loop, and this gives
+        the trials to blame, as timeouts. Cancel the futures of all trials in flight, and submit the others again.
+        """
+        watchdog, loop = self._watchdog, self.agent._home.loop
+        # One sighting could be a machine waking from sleep.
+        self._sightings = self._sightings + 1 if watchdog.stalled_for() > watchdog.timeout + GRACE_SECONDS else 0
+        if self._sightings <= 5 or loop is None or not is_background(loop):
+            return None
+        abandon_background_loop()
+        trials = self._blocking_trials(loop)
+        self.__post_init__()
+        return trials
 
     async def _run(self, position: int, index: int) -> Trial:
         case, watchdog = self.cases[position], self._watchdog
