@@ -1,5 +1,6 @@
 """What one trial may not pass to another, and what makes an agent the same agent."""
 
+import sys
 import threading
 import time
 
@@ -123,6 +124,32 @@ def test_toolsets_are_left_open(server):
     desk = player(server, "desk", tools=[Station(), AgentTool(player(server, "expert", tools=[Station()]))])
     results = Suite().run(desk, [Case("hi", expected_tools=["get_weather"])], trials=2)
     assert (results["passed"], closed) == (2, [])
+
+
+MCP_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("station", log_level="CRITICAL")
+@server.tool()
+def get_weather(city: str) -> str:
+    if city == "City0":
+        raise ValueError("no station")
+    return "sun"
+server.run()
+"""
+
+
+async def test_an_mcp_toolset_is_warned_of_and_its_errors_are_tool_errors(server):
+    from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+    from mcp import StdioServerParameters
+
+    program = StdioServerParameters(command=sys.executable, args=["-c", MCP_SERVER])
+    toolset = McpToolset(connection_params=StdioConnectionParams(server_params=program, timeout=60), errlog=None)
+    try:
+        with pytest.warns(EntropyWarning, match="share the connection of an McpToolset"):
+            results = await Suite().arun(weather_agent(server.url, tools=[toolset]), [Case("City0"), Case("City1")], 2)
+    finally:
+        await toolset.close()
+    assert [[bool(call.error) for call in t.run.tool_calls] for t in results.trials] == [[True]] * 2 + [[False]] * 2
 
 
 @pytest.mark.filterwarnings("ignore:Trials that timed out")
