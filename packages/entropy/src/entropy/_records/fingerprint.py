@@ -61,6 +61,10 @@ def _is_users_module(value: Any) -> bool:
     return file is not None and not file.startswith(_LIBRARIES)
 
 
+def _is_librarys(cls: type) -> bool:
+    return (getattr(sys.modules.get(cls.__module__), "__file__", None) or "").startswith(_LIBRARIES)
+
+
 class _Describer:
     def __init__(self, memo: Memo) -> None:
         self.memo = memo
@@ -121,7 +125,9 @@ class _Describer:
 
     def instance(self, value: Any, written: _Names, depth: int) -> Any:
         cls = value if isinstance(value, type) else type(value)
-        methods = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items() if _is_users(item)}
+        # The methods that `dataclass` writes have no file, so a library's class would pass for the user's.
+        bases = [base for base in cls.__mro__[::-1] if not _is_librarys(base)]
+        methods = {name: item for base in bases for name, item in vars(base).items() if _is_users(item)}
         if not methods and not _is_users_module(sys.modules.get(cls.__module__)):
             return cls.__name__
         constructors = ("__init__", "__post_init__")
