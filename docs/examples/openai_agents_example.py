@@ -4,7 +4,7 @@ from agents import Agent, OpenAIResponsesModel, function_tool
 from openai import AsyncOpenAI
 
 from entropy import Case, Dataset, Suite, from_openai
-from entropy_testing import ModelServer, Reply, weather_script
+from entropy_testing import ModelServer, Reply
 
 
 @function_tool
@@ -14,8 +14,11 @@ def get_weather(city: str) -> str:
 
 
 def script(request):
-    hand_over = "transfer_to_forecaster" in request.tools
-    return Reply(tool="transfer_to_forecaster") if hand_over else weather_script(request)
+    if "transfer_to_forecaster" in request.tools:
+        return Reply(tool="transfer_to_forecaster")
+    if request.calls[-1].name == "get_weather":
+        return Reply(request.results[-1])
+    return Reply(tool="get_weather", args={"city": "Paris"})
 
 
 case = Case(

@@ -11,13 +11,14 @@ from pydantic_ai import (
     BinaryContent,
     CallDeferred,
     DeferredToolRequests,
+    FunctionToolset,
     ModelRetry,
     RunContext,
     Tool,
     ToolReturn,
 )
 from pydantic_ai.agent import WrapperAgent
-from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, Thinking
 from pydantic_ai.exceptions import SkipModelRequest
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.fallback import FallbackModel
@@ -271,6 +272,25 @@ async def test_the_banner_and_its_version_check_are_off(monkeypatch):
     with ModelServer() as server:
         await run(make(server.url), "Hi")
     assert pydantic_ai.BANNER_ENABLED is False
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        lambda word: {"system_prompt": word},
+        lambda word: {"capabilities": [Thinking(effort=word)]},
+        lambda word: {"toolsets": [FunctionToolset([get_weather], instructions=word).prefixed("other")]},
+        lambda word: {"toolsets": [FunctionToolset(instructions=lambda: word)]},
+        lambda word: {"model_settings": {"stop_sequences": [word]}},
+    ],
+)
+def test_each_part_of_an_agent_counts_in_a_resume(tmp_path, settings):
+    dataset, log = Dataset([Case("Hi")]), tmp_path / "run.jsonl"
+    with ModelServer(script=in_order(Reply("Hi"))) as server:
+        Suite().run(build(server.url, **settings("low")), dataset, trials=1, log=log)
+        assert Suite().run(build(server.url, **settings("low")), dataset, trials=2, log=log, resume=True)["total"] == 2
+        with pytest.raises(LogError, match="the agent changed"):
+            Suite().run(build(server.url, **settings("high")), dataset, trials=3, log=log, resume=True)
 
 
 def test_an_sdk_that_lacks_a_private_attribute_gets_a_clear_error():

@@ -7,10 +7,11 @@ import asyncio
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from entropy import AgentInput, Case, Dataset, LogError, Suite, Turn, current_trial
+from entropy import AgentInput, Case, Dataset, EntropyWarning, LogError, Suite, Turn, current_trial
 from entropy_testing import Call, Drop, Fault, ModelServer, Reply, Usage, get_weather
 
 both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
@@ -151,12 +152,26 @@ class ToolLoopChecks:
             agent("Warm up")
             before = len(server.requests)
             try:
-                results = Suite(timeout=2).run(agent, Dataset([Case("Paris?")]), trials=3)
+                with pytest.warns(EntropyWarning, match="left threads running"):
+                    results = Suite(timeout=2).run(agent, Dataset([Case("Paris?")]), trials=3)
             finally:
                 release.set()
             agent("Let the late tool's run go on, if it would")
         assert [trial.run.output for trial in results.trials] == [None, "Report: trial 1", "Report: trial 2"]
         assert (results["timeouts"], len(server.requests) - 2 * before, threads[0].daemon) == (1, 5, True)
+
+    async def test_sync_tools_of_all_trials_run_at_once_on_the_callers_loop(self):
+        together = threading.Barrier(3)
+
+        def get_weather(city: str) -> str:
+            """Report the weather."""
+            together.wait(20)
+            return "Sunny"
+
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        with ModelServer() as server:
+            agent, case = self.make(server.url, tools=[get_weather]), Case("Paris?", expected="Report: Sunny")
+            assert (await Suite().arun(agent, Dataset([case]), trials=3))["passed"] == 3
 
     async def test_leaving_a_stream_stops_the_agent(self):
         started, cancelled = asyncio.Event(), asyncio.Event()

@@ -41,7 +41,7 @@ class AnthropicAdapter(BaseAdapter):
     ) -> None:
         if not has_base(client, "anthropic", "SyncAPIClient", "AsyncAPIClient"):
             raise UsageError(
-                f"from_anthropic takes a client, such as Anthropic() or AsyncAnthropic(), not a {type(client).__name__}."
+                f"from_anthropic takes a client such as Anthropic() or AsyncAnthropic(), not a {type(client).__name__}."
             )
         for option, value in (("max_tokens", max_tokens), ("max_turns", max_turns)):
             if type(value) is not int or value < 1:

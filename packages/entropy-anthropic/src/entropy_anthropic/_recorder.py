@@ -49,17 +49,16 @@ def text_of(reply: Message) -> str:
 
 
 async def _send(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Message:
-    reply: Message
     is_async = has_base(client, "anthropic", "AsyncAPIClient")
     if not builder.streaming:
         try:
             create = client.messages.create
-            reply = await (create(**request) if is_async else run_in_thread(create, **request))
-            return reply
+            whole: Message = await (create(**request) if is_async else run_in_thread(create, **request))
+            return whole
         except ValueError as error:  # raised before anything is sent, for a large max_tokens
             if "Streaming is required" not in str(error):
                 raise
-    reply = await (_stream if is_async else _stream_in_thread)(client, request, builder)
+    reply: Message = await (_stream if is_async else _stream_in_thread)(client, request, builder)
     if reply.stop_reason is None:  # the SDK would give the text so far as if it were the whole answer
         raise ConnectionError("The model's stream ended before its reply did.")
     return reply

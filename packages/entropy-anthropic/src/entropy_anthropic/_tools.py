@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from anthropic import beta_async_tool, beta_tool
 from anthropic.lib.tools import (
@@ -98,7 +98,7 @@ def _as_function(given: partial[Any]) -> Callable[..., Any]:
     function.__name__, function.__doc__ = given.func.__name__, given.func.__doc__
     function.__signature__ = inspect.Signature(left)
     function.__annotations__ = {p.name: p.annotation for p in left if p.annotation is not p.empty}
-    return function
+    return cast(Callable[..., Any], function)
 
 
 def _are_blocks(result: Any) -> bool:

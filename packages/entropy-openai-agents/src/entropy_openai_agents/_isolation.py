@@ -6,11 +6,12 @@ import functools
 import weakref
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from types import FunctionType
 from typing import Any
 
 from agents import Agent, FunctionTool, Handoff, Session, Tool, TResponseInputItem
 
-from entropy import has_base, require_attributes
+from entropy import has_base, require_attributes, run_in_thread
 
 from ._items import text_of
 from ._models import RecordedModel, StandIn
@@ -103,10 +104,27 @@ def _watched(original: FunctionTool) -> FunctionTool:
     invoker: Any = tool.on_invoke_tool
     if has_base(invoker, "agents", "_FailureHandlingFunctionToolInvoker") or hasattr(tool, "__wrapped__"):
         require_attributes(invoker, "_invoke_tool_impl")
-        invoker._invoke_tool_impl = _reporting(invoker._invoke_tool_impl, tool)  # the copy has an invoker of its own
+        # The copy has an invoker of its own.
+        invoker._invoke_tool_impl = _reporting(_on_our_threads(invoker._invoke_tool_impl), tool)
     else:
         tool.on_invoke_tool = _reporting(invoker, tool)
     return tool
+
+
+class _Asyncio(StandIn):
+    def to_thread(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
+        return run_in_thread(function, *args, **kwargs)
+
+
+def _on_our_threads(invoke: Any) -> Any:
+    """The SDK's code that calls a tool, with ``asyncio.to_thread`` replaced for it alone.
+
+    A caller's loop has a few threads only, so sync tools would queue, and one that hangs would keep the process alive.
+    """
+    if not isinstance(invoke, FunctionType) or invoke.__globals__.get("__name__") != "agents.tool":
+        return invoke
+    names = {**invoke.__globals__, "asyncio": _Asyncio(asyncio)}
+    return functools.wraps(invoke)(FunctionType(invoke.__code__, names, None, invoke.__defaults__, invoke.__closure__))
 
 
 def _reporting(invoke: Callable[[Any, str], Awaitable[Any]], tool: FunctionTool) -> Callable[..., Awaitable[Any]]:

@@ -41,12 +41,11 @@ class RecordedProvider(StandIn):
 
 class RecordedModel(StandIn):
     async def get_response(self, **request: Any) -> ModelResponse:
-        response: ModelResponse
         recorder = current.get()
         assert recorder is not None  # only a trial's runs are given this model
         call = recorder.start_request(model_name(self._inner), request["system_instructions"], request["input"])
         try:
-            response = await self._inner.get_response(**request)
+            response: ModelResponse = await self._inner.get_response(**request)
         except Exception as error:
             _failed(recorder, call, error)
             raise

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
@@ -78,7 +79,8 @@ def _toolset(toolset: Any) -> Any:
     if not isinstance(toolset, AbstractToolset):
         return toolset
     if isinstance(toolset, FunctionToolset):
-        return [
+        require_attributes(toolset, "_instructions")
+        return [getattr(each, "instruction", each) for each in toolset._instructions] + [
             [
                 [name, tool.description, tool.function_schema.json_schema, tool.requires_approval, tool.max_retries],
                 [tool.function, tool.prepare, tool.args_validator],
@@ -93,10 +95,11 @@ def _toolset(toolset: Any) -> Any:
 def _capability(capability: Any) -> Any:
     if inspect.isfunction(capability):
         return capability
-    public = {name: value for name, value in vars(capability).items() if not name.startswith("_")}
+    # The arguments of a partial count as settings: keys, URLs and what the user's own class writes to stay out.
+    is_sdks = type(capability).__module__.startswith("pydantic_ai.")
+    public = {name: value for name, value in vars(capability).items() if is_sdks and not name.startswith("_")}
     return [
-        type(capability),
-        {name: value for name, value in public.items() if inspect.isfunction(value)},
+        partial(dict, capability, **public),
         capability.get_instructions(),
         _settings(capability.get_model_settings()),
     ]
