@@ -117,5 +117,5 @@ def _verdict(run: AgentRun) -> bool:
     said = [_WORDS.get(line[1].lower()) if line else None for line in lines]
     verdicts = set(said) - {None}
     if len(verdicts) != 1 or (said[0] is None and said[-1] is None):
-        raise AdapterError(f"The judge must end with YES or NO on a line alone, and said {brief(run.output)}.", run)
+        raise AdapterError(f"The judge must end with YES or NO on a line alone, and said {brief(run.output)}", run)
     return True in verdicts

@@ -75,7 +75,7 @@ class Steps:
         return all(t.path == self.trials[0].path and t._error_kind is None for t in self.trials)
 
     def splits(self) -> list[Split]:
-        found = [*self._in_tree(), *self._after_first_calls(), *self._by_use(), *self._by_error(), *self._by_argument()]
+        found = [*self._by_error(), *self._in_tree(), *self._after_first_calls(), *self._by_use(), *self._by_argument()]
         return found or list(self._by_answer())
 
     def _next(self, number: int, depth: int) -> tuple[Kind, str]:
@@ -117,14 +117,16 @@ class Steps:
         # A trial that was cut short chose no next step, so it is no rival to those that did.
         chosen = {step: side for step, side in branches.items() if step[0] not in ("timeout", "error")}
         among = {number: place for side in chosen.values() for number, place in side.items()}
-        later = Counter(name for number in among for name in set(self.trials[number].path[node[number] :]))
+        later = Counter(
+            name for number in among for name in set(self.trials[number].path[0 if after else node[number] :])
+        )
         detours = {step: later[step[1]] > len(side) for step, side in chosen.items() if step[0] != "stop"}
         for step, side in branches.items():
             words = partial(self._branch_words, node, step, chosen, after)
             if step not in chosen:
                 if among and after is None:
                     yield Split(among | side, side, words, circular=True)
-            elif len(chosen) > 1:
+            elif len(chosen) > (2 if step[0] == "stop" else 1):  # against one other step, that step's split serves
                 yield Split(among, side, words, detour=detours.get(step, False))
 
     def _branch_words(
@@ -155,9 +157,9 @@ class Steps:
                 yield Split(among, side, partial(self._use_words, name, least, side), detour=least > 1)
 
     def _use_words(self, name: str, least: int, side: Places) -> Words:
-        taken, rest = _name(name), f"no {_name(name)}"
+        taken, rest = _name(name), f"skipping {_name(name)}"
         if least > 1:
-            taken, rest = f"{taken} {least} or more times", "fewer"
+            taken, rest = f"{taken} {least} or more times", "fewer times"
         return Words(self._kind(name), "", taken, rest, min(side.values()) - 1)
 
     def _by_error(self) -> Iterator[Split]:

@@ -48,8 +48,8 @@ def unseen_share(cases: int) -> float:
     return float(1 - TAIL ** (1 / cases))
 
 
-def new_cases_interval(cases: Counts) -> Interval:
-    """95% interval for the rate on the population that the cases were drawn from (Korn and Graubard 1998)."""
+def korn_graubard(cases: Counts) -> Interval:
+    """Clopper and Pearson's interval on as many trials as the cases' variance is worth (Korn and Graubard 1998)."""
     from scipy.special import stdtrit
 
     m, rate = len(cases), mean_rate(cases)
@@ -61,9 +61,14 @@ def new_cases_interval(cases: Counts) -> Interval:
     variance = fsum((passed / total - rate) ** 2 for passed, total in cases) / (m * (m - 1))
     clustered = min(trials, rate * (1 - rate) / variance) if variance > 0 else trials
     degrees = float(stdtrit(max(trials - 1, 1), TAIL) / stdtrit(m - 1, TAIL)) ** 2
-    low, high = clopper_pearson(rate, clustered * min(degrees, 1.0))
+    return clopper_pearson(rate, clustered * min(degrees, 1.0))
+
+
+def new_cases_interval(cases: Counts) -> Interval:
+    """95% interval for the rate on the population that the cases were drawn from."""
+    (low, high), rate = korn_graubard(cases), mean_rate(cases)
     # Few cases can all miss a kind that always fails, or always passes, and their variance then says nothing of it.
-    seen = 1 - unseen_share(m)
+    seen = 1 - unseen_share(len(cases))
     return min(low, rate * seen), max(high, 1 - (1 - rate) * seen)
 
 

@@ -1,0 +1,28 @@
+"""Check EntroPy's statistics by seeded simulation, and print the tables of the manual.
+
+python tools/simulate.py [intervals] [entropy] [gate] [compare] [explain]
+"""
+
+import argparse
+
+from simulations import compare, entropies, explain, gate, intervals
+
+STUDIES = {"intervals": intervals, "entropy": entropies, "gate": gate, "compare": compare, "explain": explain}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}; all by default")
+    names = parser.parse_args().studies or list(STUDIES)
+    if unknown := [name for name in names if name not in STUDIES]:
+        parser.error(f"there is no study {unknown[0]!r}; choose from {', '.join(STUDIES)}")
+    for name in names:
+        for title, head, rows in STUDIES[name].tables():
+            print(f"\n{title}\n\n| {' | '.join(head)} |\n|{'---|' * len(head)}")
+            for row in rows:
+                cells = (f"{cell:.1%}" if isinstance(cell, float) else str(cell) for cell in row)
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

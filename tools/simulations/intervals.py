@@ -1,0 +1,75 @@
+"""How often the two intervals of the success rate hold the truth."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from entropy._stats import rates as stats
+
+from .agents import Rates, Tables, beta, fixed, two_kinds
+
+THESE_CASES = {
+    "5 cases at 50%, 4 trials": (fixed(*[0.5] * 5), 4),
+    "5 cases at 97%, 10 trials": (fixed(*[0.97] * 5), 10),
+    "20 cases at 97%, 10 trials": (fixed(*[0.97] * 20), 10),
+    "20 cases from Beta(1.4, 0.6), 10 trials": (beta(1.4, 0.6, 20), 10),
+    "2 cases always pass, 2 never, 1 at 50%, 10 trials": (fixed(1, 1, 0, 0, 0.5), 10),
+    "5 cases at 80%, 2 to 50 trials": (fixed(*[0.8] * 5), [2, 5, 10, 20, 50]),
+    "5 cases from Beta(1.4, 0.6), 2 to 50 trials": (beta(1.4, 0.6, 5), [2, 5, 10, 20, 50]),
+}
+LOPSIDED = (fixed(0.5, *[1] * 19), [2, *[100] * 19])
+NEW_CASES = {
+    "5 cases from Beta(1.4, 0.6)": (beta(1.4, 0.6, 5), 0.7, 10),
+    "20 cases from Beta(1.4, 0.6)": (beta(1.4, 0.6, 20), 0.7, 10),
+    "20 cases from Beta(1.4, 0.6), 2 to 40 trials": (beta(1.4, 0.6, 20), 0.7, [2, 5, 10, 40] * 5),
+    "5 cases from Beta(0.97, 0.03)": (beta(0.97, 0.03, 5), 0.97, 10),
+    "20 cases, 30% never pass, the rest always": (two_kinds(0.3, 1, 0, 20), 0.7, 10),
+    "5 cases, 20% never pass, the rest at 90%": (two_kinds(0.2, 0.9, 0, 5), 0.72, 50),
+    "20 cases, 10% never pass, the rest at 95%": (two_kinds(0.1, 0.95, 0, 20), 0.855, 20),
+    "100 cases from Beta(1.4, 0.6)": (beta(1.4, 0.6, 100), 0.7, 10),
+}
+
+
+def coverage(
+    interval: Callable[[Any], Any], draw: Rates, trials: Any, runs: int, truth: float | None = None
+) -> tuple[float, float]:
+    """The share of intervals that hold the truth (by default, the drawn cases' own mean), and their mean width."""
+    rng, known = np.random.default_rng(1), cache(interval)
+    held = width = 0.0
+    for _ in range(runs):
+        rates = draw(rng)
+        totals = np.broadcast_to(trials, len(rates))
+        low, high = known(tuple(sorted(zip(rng.binomial(totals, rates).tolist(), totals.tolist(), strict=True))))
+        held += bool(low <= (rates.mean() if truth is None else truth) <= high)
+        width += high - low
+    return held / runs, width / runs
+
+
+def cautious(cases: stats.Counts) -> stats.Interval:
+    """The interval that the summary adds when trial counts differ much."""
+    return stats.clopper_pearson(stats.mean_rate(cases), stats.fewest_trials(cases))
+
+
+def tables() -> Tables:
+    runs = 20_000
+    rows = [(name, *coverage(stats.these_cases_interval, *setting, runs)) for name, setting in THESE_CASES.items()]
+    lopsided = "1 case at 50% with 2 trials, 19 always pass with 100"
+    rows.append((lopsided, *coverage(stats.these_cases_interval, *LOPSIDED, runs)))
+    rows.append(("The same, with the summary's wider interval", *coverage(cautious, *LOPSIDED, runs)))
+    yield f"These cases ({runs:,} runs a row)", ["Agent", "Coverage", "Width"], rows
+    runs = 2000
+    yield (
+        f"New cases ({runs:,} runs a row)",
+        ["Cases", "Coverage", "Width", "Korn and Graubard alone", "Its width", "Trials pooled"],
+        (
+            (
+                name,
+                *coverage(stats.new_cases_interval, draw, trials, runs, truth),
+                *coverage(stats.korn_graubard, draw, trials, runs, truth),
+                coverage(stats.these_cases_interval, draw, trials, runs, truth)[0],
+            )
+            for name, (draw, truth, trials) in NEW_CASES.items()
+        ),
+    )
