@@ -1,0 +1,116 @@
+import xml.etree.ElementTree as xml
+
+import pytest
+
+from pytest_runs import run
+
+pytest_plugins = ["pytester"]
+
+SUITE = """
+    cases = [Case("a", expected="a", id="steady"), Case("b", expected="b", id="flaky")]
+
+    @traced_tool
+    def guess(): return "?"
+
+    def agent(text):
+        return guess() if text == "b" and current_trial().index % 2 else text
+"""
+
+
+def test_assert_passes_names_the_worst_case_its_divergence_and_how_to_run_it_again(pytester):
+    source = """
+    def test_suite(entropy_suite):
+        entropy_suite(seed=3).run(agent, cases, trials=20).assert_passes(0.95)
+    """
+    result = run(pytester, SUITE + source)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(
+        ["E *flaky * 10/20 *guess*", "E *Suite(seed=3).run(*'flaky'*", "*::test_suite  agent: 30/40 passed, 75.0%*"]
+    )
+
+
+def test_every_run_of_a_test_is_reported_with_the_seed_of_the_command_line(pytester):
+    source = """
+    def test_suite(entropy_suite):
+        entropy_suite(seed=3).run(agent, cases, trials=2)
+        asyncio.run(entropy_suite().arun(agent, cases[:1], trials=50, until=Gate(0.5)))
+    """
+    (figures,) = run(pytester, SUITE + source, "--entropy-seed=9").figures
+    assert (figures["entropy.success_rate"], figures["entropy.2.success_rate"]) == (0.75, 1)
+    assert (figures["entropy.seed"], figures["entropy.2.seed"], figures["entropy.2.verdict"]) == (9, 9, "pass")
+
+
+def test_a_suite_in_a_marked_test_has_another_seed_in_each_trial(pytester):
+    source = """
+    seeds = []
+
+    @pytest.mark.entropy(min_success=0.5)
+    def test_suite(entropy_suite):
+        seeds.append(entropy_suite(seed=3).run(agent, cases, trials=1).seed)
+    """
+    result = run(pytester, SUITE + source)
+    assert len(set(result.module.seeds)) == result.figures[0]["entropy.total"] > 1
+
+
+def test_figures_reach_the_summary_and_junit_xml_from_xdist_workers(pytester):
+    source = """
+    @pytest.mark.entropy(min_success=0.5)
+    @pytest.mark.parametrize("right", [True, False])
+    def test_marked(right, record_property):
+        record_property("mine", 1)
+        assert right
+
+    def test_suite(entropy_suite):
+        entropy_suite().run(agent, cases, trials=4)
+    """
+    result = run(pytester, SUITE + source, "-n2", "--junitxml=out.xml")
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["*= entropy =*", "*[[]False[]]  FAIL: 0/*", "*[[]True[]]  PASS*", "*: 6/8 passed*"])
+    found = {
+        case.get("name"): [(entry.get("name"), entry.get("value")) for entry in case.iter("property")]
+        for case in xml.parse(pytester.path / "out.xml").iter("testcase")
+    }
+    rates = {name: float(dict(properties)["entropy.success_rate"]) for name, properties in found.items()}
+    assert rates == {"test_marked[True]": 1, "test_marked[False]": 0, "test_suite": 0.75}
+    assert found["test_marked[True]"].count(("mine", "1")) == 1
+
+
+def test_unmarked_tests_run_once_and_load_no_entropy(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile(
+        test_plain="""
+        import sys
+
+        def test_plain():
+            assert "entropy_pytest.plugin" in sys.modules and "entropy" not in sys.modules
+
+        async def test_left_to_other_plugins(): pass
+        """
+    )
+    result = pytester.runpytest_subprocess("-p", "entropy_pytest.plugin")
+    result.assert_outcomes(passed=1, failed=1)
+    assert "= entropy =" not in result.stdout.str()
+
+
+def test_exitfirst_and_setup_only_work_as_usual(pytester):
+    source = "calls = []\n@pytest.mark.entropy\ndef test_a(): assert calls.append(1)\ndef test_b(): pass"
+    run(pytester, source, "-x").assert_outcomes(failed=1)
+    assert run(pytester, source, "--setup-only").module.calls == []
+
+
+@pytest.mark.parametrize("each", [True, False])
+def test_a_timeout_of_each_call_costs_one_trial_and_one_of_the_test_ends_it(pytester, each):
+    pytester.makepyfile(
+        f"""
+        import time, pytest, entropy
+
+        @pytest.mark.entropy(min_success=0.5)
+        @pytest.mark.timeout(1, func_only={each})
+        def test_agent():
+            time.sleep(30 * (entropy.current_trial().index == 0))
+        """
+    )
+    # In this process, the inner timer would cancel that of this test.
+    result = pytester.runpytest_subprocess("-pno:asyncio", "-pno:langsmith_plugin", "-pno:hypothesispytest")
+    result.assert_outcomes(passed=int(each), failed=int(not each))
+    result.stdout.fnmatch_lines(["* 1 x *Timeout*" if each else "Stopped with no verdict*func_only=True*"])
