@@ -1,9 +1,9 @@
 import pytest
-from langchain_agents import chat
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 
 from entropy_testing import Conformance
+from langchain_agents import chat
 
 
 def chain(url):

@@ -1,11 +1,11 @@
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
-from langchain_agents import weather_agent
 from langchain_ollama import ChatOllama
 from langgraph.checkpoint.memory import InMemorySaver
 
 from entropy_testing import Conformance, get_weather
+from langchain_agents import weather_agent
 
 
 @wrap_model_call

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Iterable, Mapping
-from copy import copy
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
@@ -24,6 +23,7 @@ class Request:
     Attributes:
         messages: The conversation so far, ending with this input.
         text: The input, if it is text that went under a key which the runnable may not read.
+        given: The payload's keys as they were sent, since a runnable may change them in place.
     """
 
     payload: Any
@@ -31,6 +31,7 @@ class Request:
     options: dict[str, Any]
     messages: list[BaseMessage]
     text: str | None = None
+    given: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def compose(
@@ -69,6 +70,8 @@ def compose(
             request.payload = _with_history(shape, {**extras, key: value}, history)
             request.text = value if isinstance(value, str) else None
         _require_read(shape, request.payload)
+    sent = vars(value) if _is_state(value, shape) and hasattr(value, "__dict__") else request.payload
+    request.given = _own(sent) if isinstance(sent, dict) else {}
     return request
 
 
@@ -77,7 +80,7 @@ def _own(value: Any) -> Any:
         return {key: _own(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_own(item) for item in value]
-    return copy(value) if isinstance(value, set | BaseMessage) else value
+    return set(value) if isinstance(value, set) else value
 
 
 def _listed(keys: Iterable[Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 
 from entropy import UsageError, as_text
 
@@ -22,9 +22,8 @@ def answer_of(result: Any, shape: Shape, request: Request, output_key: str | Non
         raise UsageError(f"The result has no key {output_key!r} (found: {found}). Change output_key=.")
     if shape.parsed or not isinstance(result, Mapping):
         return _plain(result, request)
-    given = request.payload if isinstance(request.payload, Mapping) else {}
     # An input that comes back unchanged is no answer, and a check could find what it looks for in it.
-    echoed = {key for key in given if key in result and _same(result[key], given[key])}
+    echoed = {key for key, item in request.given.items() if key in result and _same(result[key], item)}
     is_state = shape.state_keys is not None or bool(echoed)
     written = {key: item for key, item in result.items() if key not in echoed}
     for key in ("structured_response", *(_ANSWER_KEYS if is_state else ("output",))):
@@ -37,6 +36,8 @@ def answer_of(result: Any, shape: Shape, request: Request, output_key: str | Non
         return result
     keys = [key for key in shape.state_keys or written if key not in echoed and not (key == "messages" and messages)]
     keys = [key for key in keys if key != "structured_response"]
+    if not keys and not messages:  # it works on its input in place, and found nothing to change
+        keys, written = list(result), dict(result)
     named = [key for key in (*_ANSWER_KEYS, *_WEAKER_KEYS) if key in keys]
     if named or len(keys) == 1:
         return _plain(written.get((named or keys)[0]), request)
@@ -55,6 +56,8 @@ def history_after(result: Any, shape: Shape, request: Request, answer: Any) -> l
 
 
 def _same(left: Any, right: Any) -> bool:
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_same, left, right))
     return left is right or (type(left) is type(right) and as_text(left) == as_text(right))
 
 
@@ -89,5 +92,5 @@ def _after_input(messages: list[BaseMessage], request: Request) -> list[BaseMess
 
 def _last_answer(messages: list[BaseMessage]) -> str:
     """A tool that returns directly has the last word. Some graphs pass answers on as human messages."""
-    spoken = [message for message in messages if isinstance(message, AIMessage | ToolMessage)]
-    return str((spoken or [m for m in messages if isinstance(m, HumanMessage)] or messages)[-1].text)
+    spoken: list[BaseMessage] = [message for message in messages if isinstance(message, AIMessage | ToolMessage)]
+    return str((spoken or messages)[-1].text)

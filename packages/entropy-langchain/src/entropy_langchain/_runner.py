@@ -61,7 +61,7 @@ class Runner:
         state = builder.conversation.state
         session = state.setdefault("session", str(uuid4()))
         config = {
-            "callbacks": [recorder, watcher] if watcher else [recorder],
+            "callbacks": [watcher, recorder] if watcher else [recorder],
             "configurable": dict.fromkeys(self._session_keys, session) | request.configurable,
         }
         result, outer = None, _recorder.get()
@@ -77,6 +77,10 @@ class Runner:
                     result = await self._runnable.ainvoke(request.payload, config, **request.options)
         except Stop:
             pass
+        except AttributeError as error:
+            if request.text is not None and error.obj is request.payload and hasattr(str, error.name or ""):
+                raise UsageError(f"{error}. If this runnable takes plain text, pass input_key=None.") from error
+            raise
         finally:
             recorder.closed = True
             if _recorder.get() is recorder:

@@ -86,7 +86,7 @@ def _recipient(name: str, command: Any) -> str | None:
     if not _is_command(command) or not (command.graph or _TRANSFER.match(name)):
         return None
     targets = command.goto if isinstance(command.goto, list | tuple) else [command.goto]
-    return ", ".join(node for target in targets if (node := getattr(target, "node", target)) != "__end__") or None
+    return ", ".join(str(node) for target in targets if (node := getattr(target, "node", target)) != "__end__") or None
 
 
 class ToolRecorder:

@@ -1,0 +1,9 @@
+import pytest
+
+from entropy_testing import ModelServer
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
