@@ -13,6 +13,7 @@ import itertools
 import json
 import os
 import random
+import sys
 from pathlib import Path
 
 from langchain.agents import create_agent
@@ -160,6 +161,7 @@ def choose_agent(options):
             extra_body=options.extra_body,
             tools=not options.no_tools,
         )
+    print("The model is SCRIPTED, and flaky on purpose: these figures describe no real model.", file=sys.stderr)
     server = ModelServer(script=flaky_script()).__enter__()
     atexit.register(server.__exit__, None, None, None)
     return build_agent(f"{server.url}/v1", "scripted", name="support agent (scripted model, flaky on purpose)")
