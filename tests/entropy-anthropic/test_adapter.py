@@ -161,7 +161,7 @@ def opaque(client: Anthropic) -> str: ...
     ("options", "problem"),
     [
         ({"temperature": 0}, "'temperature' cannot reach the model.*extra_body"),
-        ({"max_turns": 0}, "max_turns must be"),
+        ({"max_model_calls": 0}, "max_model_calls must be"),
         ({"tools": get_weather}, "Pass a list"),
         ({"tools": [{"name": "a", "input_schema": {}}]}, r"tools\[0\] is a dict"),
         ({"tools": [lambda: 1]}, "has no name"),

@@ -23,7 +23,7 @@ class TestAsyncClient(ToolLoopChecks):
     make = staticmethod(make)
 
     def cap(self, calls):
-        return {"max_turns": calls}
+        return {"max_model_calls": calls}
 
 
 class TestSyncClient(TestAsyncClient):

@@ -20,7 +20,7 @@ _BLOCKS = {"text", "image", "document", "search_result"}
 class AnthropicAdapter(BaseAdapter):
     """An Anthropic client, sync or async, as an agent.
 
-    ``tools`` are Python functions, which are run for the model until it answers or has been called ``max_turns``
+    ``tools`` are Python functions, which are run for the model until it answers or has been called ``max_model_calls``
     times in one turn. ``request`` holds further arguments of ``messages.create``; a case's context overrides them.
     """
 
@@ -35,7 +35,7 @@ class AnthropicAdapter(BaseAdapter):
         system: str | list[dict[str, Any]] | None = None,
         max_tokens: int = 1024,
         tools: Iterable[Any] | None = None,
-        max_turns: int = 25,
+        max_model_calls: int = 25,
         name: str | None = None,
         **request: Any,
     ) -> None:
@@ -43,13 +43,13 @@ class AnthropicAdapter(BaseAdapter):
             raise UsageError(
                 f"from_anthropic takes a client such as Anthropic() or AsyncAnthropic(), not a {type(client).__name__}."
             )
-        for option, value in (("max_tokens", max_tokens), ("max_turns", max_turns)):
+        for option, value in (("max_tokens", max_tokens), ("max_model_calls", max_model_calls)):
             if type(value) is not int or value < 1:
                 raise UsageError(f"{option} must be a whole number of at least 1, not {value!r}.")
         from ._tools import Toolbox
 
         super().__init__(name or "anthropic")
-        self._agent, self._max_turns, self._toolbox = client, max_turns, Toolbox(tools)
+        self._agent, self._max_model_calls, self._toolbox = client, max_model_calls, Toolbox(tools)
         self._parameters = set(inspect.signature(client.messages.create).parameters) - _OURS
         self._check(request, "The option")
         self._request = {"model": model, "system": system, "max_tokens": max_tokens, **request}
@@ -60,7 +60,7 @@ class AnthropicAdapter(BaseAdapter):
             "prompt": settings.pop("system"),
             "model": settings.pop("model"),
             "tools": self._toolbox.fingerprint(),
-            "settings": {**settings, "max_turns": self._max_turns},
+            "settings": {**settings, "max_model_calls": self._max_model_calls},
         }
 
     def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
@@ -80,7 +80,7 @@ class AnthropicAdapter(BaseAdapter):
         messages = request["messages"] = builder.conversation.state.setdefault("messages", [])
         messages += _messages(input_text)
 
-        for _ in range(self._max_turns):
+        for _ in range(self._max_model_calls):
             reply = await ask(self._agent, request, builder)
             if reply.content:  # the API refuses a history with an empty message
                 messages.append({"role": "assistant", "content": reply.content})
@@ -95,7 +95,7 @@ class AnthropicAdapter(BaseAdapter):
                 builder.output = text_of(reply)
                 builder.metadata["stop_reason"] = reply.stop_reason
                 return builder.build()
-        raise AdapterError(f"The model had not answered after max_turns={self._max_turns} calls. Raise it if need be.")
+        raise AdapterError(f"No answer after max_model_calls={self._max_model_calls} calls. Raise it if need be.")
 
     def _check(self, arguments: Mapping[str, Any], what: str) -> None:
         if unknown := [name for name in arguments if name not in self._parameters]:
