@@ -55,13 +55,22 @@ def desk_with_expert(server, how):
     return player(server, "desk", sub_agents=[player(server, "expert", tools=[get_weather], mode=how)])
 
 
-@pytest.mark.parametrize("how", ["tool", "single_turn", "task"])
-async def test_a_sub_agent_used_as_a_tool_is_a_delegation_with_its_own_calls(server, run, how):
+async def test_an_agent_tool_is_a_tool_call_with_its_own_calls(server, run):
+    cast(server, desk=(ASK_EXPERT, "It is sunny."), expert=(LOOK_UP, "Sun."))
+    result = await run(desk_with_expert(server, "tool"))
+    assert outline(result) == ["model desk", "tool expert", *EXPERT_AT_WORK, "model desk"]
+    assert [(call.step, call.result) for call in result.tool_calls] == [(0, "Sun."), (1, "It is sunny in Oslo.")]
+    assert result.input_tokens == 11 * len(server.requests)
+
+
+@pytest.mark.parametrize("how", ["single_turn", "task"])
+async def test_a_sub_agent_given_a_task_is_a_delegation_with_its_own_calls(server, run, how):
     report = Reply(tool="finish_task", args={"result": "Sun."}) if how == "task" else "Sun."
     cast(server, desk=(ASK_EXPERT, "It is sunny."), expert=(LOOK_UP, report))
     result = await run(desk_with_expert(server, how))
     assert outline(result) == ["model desk", "delegation desk>expert", *EXPERT_AT_WORK, "model desk"]
     assert (result.output, result.messages[0].text, result.tool_calls[0].step) == ("It is sunny.", "Oslo?", 1)
+    assert result.messages[0].step == 0
     assert result.input_tokens == 11 * len(server.requests)
 
 
@@ -84,7 +93,7 @@ async def test_an_agent_tool_that_shuts_plugins_out_is_still_recorded(server):
     tool = AgentTool(player(server, "expert", tools=[get_weather], output_key="report"), include_plugins=False)
     app = App(name="app", root_agent=player(server, "desk", tools=[tool]), plugins=[Spy("spy")])
     result = await from_google_adk(app, output_key="report").run("hi")
-    assert outline(result) == ["model desk", "delegation desk>expert", *EXPERT_AT_WORK, "model desk"]
+    assert outline(result) == ["model desk", "tool expert", *EXPERT_AT_WORK, "model desk"]
     assert (seen, tool.include_plugins, result.output) == ({"desk"}, False, "Sun.")
 
 

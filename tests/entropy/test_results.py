@@ -60,6 +60,7 @@ PROSE = [f"Your refund is on its way, and should arrive in {n} days." for n in r
         ([via(ToolCall("a"), ToolCall("b")), via(ToolCall("b"), ToolCall("a"))], 1),
         ([via(ToolCall("a", step=0), ToolCall("b", step=0)), via(ToolCall("b", step=0), ToolCall("a", step=0))], 0),
         ([via(Message("a", "b", kind="handoff")), via(Message("a", "c", kind="handoff"))], 1),
+        ([via(*(Message("a", to, kind="delegation", step=0) for to in order)) for order in ("bc", "cb")], 0),
         ([via(Message("a", "b")), via()], 0),
         (PROSE, 2),
     ],

@@ -228,8 +228,8 @@ def is_task_agent(tool: object) -> bool:
     return has_base(tool, "google.adk", "_TaskAgentTool")
 
 
-def swallows_errors(tool: object) -> bool:
-    """Whether it turns its sub-agent's exception into text for the calling model."""
+def is_single_turn_agent(tool: object) -> bool:
+    """Whether it stands for a sub-agent in single-turn mode, whose exceptions ADK turns into text for the caller."""
     return has_base(tool, "google.adk", "_SingleTurnAgentTool")
 
 

@@ -17,7 +17,7 @@ from google.genai import types
 from entropy import AdapterError, PendingLLMCall, PendingToolCall, RunError, TraceBuilder, as_text, has_base
 
 from ._content import request_text, text_of
-from ._isolation import intercept_model, invocation_of, is_task_agent, swallows_errors
+from ._isolation import intercept_model, invocation_of, is_single_turn_agent, is_task_agent
 
 _TRANSFER = "transfer_to_agent"
 # Seen alone, an HTTP client's error could be a tool's, so RunError.from_exception does not blame the provider.
@@ -65,19 +65,19 @@ class Recorder(BasePlugin):
     async def before_tool_callback(self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Any) -> None:
         if is_task_agent(tool) or has_base(tool, "google.adk", "SetModelResponseTool", "FinishTaskTool"):
             return
-        if isinstance(tool, AgentTool):
-            self._delegate(tool_context.agent_name, tool.agent.name, tool_args)
+        if is_single_turn_agent(tool):
+            self._delegate(tool_context.agent_name, tool.name, tool_args, self._steps.get(_caller(tool_context)))
         elif tool.name != _TRANSFER:
             self._tools[tool_context] = self._start_tool(tool, tool_args, tool_context)
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Any, result: Any
     ) -> None:
-        if isinstance(tool, AgentTool) and swallows_errors(tool) and str(result).startswith("Error running sub-agent"):
-            self._surface_outage(tool.agent.name)
+        if is_single_turn_agent(tool) and str(result).startswith("Error running sub-agent"):
+            self._surface_outage(tool.name)
         call = self._tools.pop(tool_context, None)
         if refusal := _refusal(tool, result):
-            if isinstance(tool, AgentTool) or tool.name == _TRANSFER:
+            if call is None and (isinstance(tool, AgentTool) or tool.name == _TRANSFER):
                 call = self._start_tool(tool, tool_args, tool_context)
         elif tool_context.actions.requested_tool_confirmations or tool_context.actions.requested_auth_configs:
             refusal = "it waits for a person's approval"
@@ -98,7 +98,8 @@ class Recorder(BasePlugin):
         if request := self._requests.get(event.author):
             for call in event.get_function_calls():
                 if call.name and is_task_agent(request.tools_dict.get(call.name)):
-                    self._delegate(event.author, call.name, call.args or {})
+                    step = self._steps.get((event.invocation_id, event.branch, event.author))
+                    self._delegate(event.author, call.name, call.args or {}, step)
         if target := event.actions.transfer_to_agent:
             self._builder.add_message(event.author, target, event.actions.transfer_reason or "", kind="handoff")
 
@@ -107,9 +108,9 @@ class Recorder(BasePlugin):
         step = self._steps.get(_caller(context))
         return self._builder.start_tool_call(tool.name, arguments, id=context.function_call_id, agent=agent, step=step)
 
-    def _delegate(self, sender: str, recipient: str, arguments: dict[str, Any]) -> None:
+    def _delegate(self, sender: str, recipient: str, arguments: dict[str, Any], step: int | None) -> None:
         task = arguments["request"] if arguments.keys() == {"request"} else arguments
-        self._builder.add_message(sender, recipient, as_text(task), kind="delegation")
+        self._builder.add_message(sender, recipient, as_text(task), kind="delegation", step=step)
 
     def _surface_outage(self, agent: str) -> None:
         """An answer given without the sub-agent would count the provider's fault against the agent."""

@@ -171,9 +171,15 @@ class TraceBuilder:
         self.add(call)
 
     def add_message(
-        self, sender: str, recipient: str, text: str = "", kind: Literal["message", "handoff", "delegation"] = "message"
+        self,
+        sender: str,
+        recipient: str,
+        text: str = "",
+        kind: Literal["message", "handoff", "delegation"] = "message",
+        *,
+        step: int | None = None,
     ) -> None:
-        self.add(Message(sender=sender, recipient=recipient, text=text, kind=kind, started_at=time()))
+        self.add(Message(sender=sender, recipient=recipient, text=text, kind=kind, step=step, started_at=time()))
 
     def start_llm_call(self, model: str = "", input_text: str = "", *, agent: str | None = None) -> PendingLLMCall:
         """Give a model call its place in the trace, and start its clock."""

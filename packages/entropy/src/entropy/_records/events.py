@@ -57,12 +57,13 @@ class ToolCall(Record):
 
 
 class Message(Record):
-    """One agent speaks to another, hands the conversation over, or delegates a task."""
+    """One agent speaks to another, hands the conversation over, or delegates a task. ``step`` is as in a tool call."""
 
     sender: str
     recipient: str
     text: str = ""
     kind: Literal["message", "handoff", "delegation"] = "message"
+    step: int | None = None
     turn: int = 0
     started_at: float | None = None
     type: Literal["message"] = "message"
@@ -76,13 +77,12 @@ def action_groups(events: Iterable[Event]) -> list[list[ToolCall | Message]]:
     groups: list[list[ToolCall | Message]] = []
     steps: dict[tuple[int, int], list[ToolCall | Message]] = {}
     for event in events:
-        if event.type == "tool_call" and event.step is not None:
-            group = steps.setdefault((event.turn, event.step), [])
-            if not group:
-                groups.append(group)
-            group.append(event)
-        elif event.type == "tool_call" or (event.type == "message" and event.kind != "message"):
-            groups.append([event])
+        if event.type == "llm_call" or (event.type == "message" and event.kind == "message"):
+            continue
+        group = [] if event.step is None else steps.setdefault((event.turn, event.step), [])
+        if not group:
+            groups.append(group)
+        group.append(event)
     return groups
 
 

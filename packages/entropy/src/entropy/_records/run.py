@@ -120,7 +120,7 @@ def join_turns(inputs: Sequence[Any], runs: Sequence[AgentRun]) -> AgentRun:
     for turn, run in enumerate(runs):
         for event in run.events:
             update = {"turn": turn}
-            if event.type == "tool_call" and event.step is not None:
+            if event.type != "llm_call" and event.step is not None:
                 update["step"] = event.step + calls
             events.append(event.model_copy(update=update))
         calls += len(run.llm_calls)
