@@ -162,6 +162,14 @@ def test_an_imported_agent_travels_by_name(tmp_path, monkeypatch):
             from_import(target, tmp_path)
 
 
+def test_a_folder_that_hides_an_installed_package_is_named(tmp_path):
+    (tmp_path / "hypothesis").mkdir()
+    (tmp_path / "hypothesis/__init__.py").touch()
+    (tmp_path / "bot.py").write_text("from hypothesis import given")
+    done = python("import entropy; entropy.from_import('bot.py:agent')", cwd=tmp_path, check=False)
+    assert f"Your {tmp_path / 'hypothesis'} hides the installed package `hypothesis`" in done.stderr
+
+
 LAYERS = {
     "_records": set(),
     "_runtime": set(),

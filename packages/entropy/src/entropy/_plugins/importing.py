@@ -5,6 +5,7 @@ import importlib.util
 import os
 import sys
 from functools import reduce
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -28,7 +29,7 @@ def from_import(target: str, folder: str | os.PathLike[str] | None = None) -> Ba
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
-        raise UsageError(f"Importing {source} raised {type(error).__name__}: {error}") from error
+        raise UsageError(f"Importing {source} raised {type(error).__name__}: {error}{_clash(error)}") from error
     try:
         agent = reduce(getattr, attribute.split("."), module)
     except AttributeError:
@@ -37,6 +38,17 @@ def from_import(target: str, folder: str | os.PathLike[str] | None = None) -> Ba
     bound = find_adapter(agent)()
     bound._rebuild = from_import, (target, str(base))
     return bound
+
+
+def _clash(error: BaseException) -> str:
+    """If an import failed because the user's module hides an installed one, as `agents` often does, say so."""
+    name = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else ""
+    specs = (PathFinder.find_spec(name, [entry]) for entry in sys.path) if name else ()
+    places = list(dict.fromkeys(Path(spec.origin).resolve() for spec in specs if spec and spec.origin))
+    if len(places) < 2:
+        return ""
+    yours = places[0].parent if places[0].stem == "__init__" else places[0]
+    return f". Your {yours} hides the installed package `{name}`: rename it."
 
 
 def _load_module(name: str, folder: Path) -> ModuleType:
