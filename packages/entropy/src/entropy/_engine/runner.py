@@ -81,7 +81,7 @@ class TrialRunner:
             return None
         abandon_background_loop()
         trials = self._blocking_trials(loop)
-        self.__post_init__()
+        self._watchdog, self._sightings = Watchdog(watchdog.timeout), 0
         return trials
 
     async def _run(self, position: int, index: int) -> Trial:

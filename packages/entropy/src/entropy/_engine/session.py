@@ -32,7 +32,6 @@ from .progress import progress_bar, someone_is_watching
 from .resuming import changes, make_header
 from .runner import TrialRunner, global_generators_restored
 from .scheduler import Scheduler
-from .watchdog import GRACE_SECONDS
 
 if TYPE_CHECKING:
     from .suite import Suite
@@ -74,7 +73,6 @@ class Session:
         self._groups: dict[str, dict[str, str]] = {}
         self._runner: TrialRunner | None = None
         self._scheduler: Scheduler | None = None
-        self._sightings = 0
 
     async def inspect_agent(self) -> None:
         """Refuse conversations that the agent cannot hold, and take its fingerprint, before any trial runs."""
@@ -142,20 +140,12 @@ class Session:
             await self._group(suite.equivalent)
 
     def watch_loop(self) -> None:
-        """Called from outside the loop. One sighting could be a machine waking from sleep, so wait for several."""
-        watchdog = self._runner._watchdog if self._runner else None
-        blocked = watchdog is not None and watchdog.stalled_for() > watchdog.timeout + GRACE_SECONDS
-        self._sightings = self._sightings + 1 if blocked else 0
-        if self._sightings > 5:
+        """Called from outside the loop. The trial that blocked it is a timeout; the others will be started again."""
+        if self._runner and self._scheduler and (blamed := self._runner.leave_blocked_loop()) is not None:
+            self._scheduler.retired = True
+            for trial in blamed:
+                self._collector.add(trial)
             raise LoopBlocked
-
-    def leave_loop(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Count the trial that blocked the loop as a timeout. The others in flight will be started again."""
-        assert self._runner and self._scheduler
-        self._scheduler.retired, self._sightings = True, 0
-        runner, self._runner = self._runner, None
-        for trial in runner._blocking_trials(loop):
-            self._collector.add(trial)
 
     def _begin_log(self, log: LogWriter) -> None:
         suite, options, earlier = self._suite, self._options, log.earlier

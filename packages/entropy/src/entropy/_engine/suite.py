@@ -6,6 +6,7 @@ import asyncio
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from .._records.run import AgentRun
 from .._records.values import printable
 from .._results.gate import Gate
 from .._results.results import Results
-from .._runtime.loops import abandon_background_loop, block_on, is_background, run_on
+from .._runtime.loops import block_on, run_on
 from .._runtime.threads import is_async
 from .checks import require_number, require_whole
 from .cost import Budget, Pricer
@@ -81,21 +82,9 @@ class Suite:
         block_on(home.claim(), session.inspect_agent())
         with session.running():
             while True:
-                loop = home.claim()
-
-                def watch(loop: asyncio.AbstractEventLoop = loop) -> None:
-                    try:
-                        session.watch_loop()
-                    except LoopBlocked:
-                        abandon_background_loop()
-                        session.leave_loop(loop)
-                        raise
-
-                try:
-                    block_on(loop, session.execute(), watch if is_background(loop) else None)
+                with suppress(LoopBlocked):
+                    block_on(home.claim(), session.execute(), session.watch_loop)
                     break
-                except LoopBlocked:
-                    continue
         return _announced(session)
 
     async def arun(
