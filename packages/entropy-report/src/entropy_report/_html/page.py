@@ -79,7 +79,7 @@ def _template() -> "Template":
         "version": entropy.__version__,
     }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(_asset("report.html"), globals=shared)
+    return environment.from_string(_asset("page.jinja"), globals=shared)
 
 
 def _render(story: Story, budget: int) -> str:
