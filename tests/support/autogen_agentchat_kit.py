@@ -6,10 +6,14 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 from entropy_testing import get_weather
 
 MODEL = "gpt-4o-mini-2024-07-18"
+# A collected AsyncOpenAI closes its sockets a second time, by number, which can silence a live connection on the loop.
+_clients = []
 
 
 def client(url, **options):
-    return OpenAIChatCompletionClient(model=MODEL, base_url=f"{url}/v1", api_key="dummy", max_retries=0, **options)
+    made = OpenAIChatCompletionClient(model=MODEL, base_url=f"{url}/v1", api_key="dummy", max_retries=0, **options)
+    _clients.append(made)
+    return made
 
 
 def speaker(url, name, model_client=None, **options):

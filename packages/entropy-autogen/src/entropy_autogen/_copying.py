@@ -269,7 +269,7 @@ class Copier(ABC):
 
     def _links(self, value: Any, names: _Names) -> Iterator[tuple[Any, _Names]]:
         """What code can get to from a value, each with the attributes that it may then use."""
-        cls: type = type(value)
+        cls: Any = type(value)
         items: list[Any] = []
         if issubclass(cls, dict):
             items = [*dict.keys(value), *dict.values(value)]

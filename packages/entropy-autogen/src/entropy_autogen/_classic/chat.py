@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from autogen import ConversableAgent, GroupChat, GroupChatManager, UserProxyAgent
@@ -24,7 +25,7 @@ class Chat:
     def __init__(self, agent: Any, sender: Any, recorder: Recorder, known: dict[Any, Any]) -> None:
         copier = ClassicCopier(known, recorder.warn)
         self.recorder, self._root, self._sender = recorder, copier.copy(agent), copier.copy(sender)
-        self._members = copier.members
+        self._copier, self._members = copier, copier.members
         self._watcher = Watcher(recorder)
         bases = type(agent).__mro__
         self._pattern, self._alone = Pattern in bases, False
@@ -99,9 +100,9 @@ class Chat:
         if GroupChatManager in type(partner).__mro__:
             self._members += partner.groupchat.agents
             user = user or next(filter(_plays_the_user, partner.groupchat.agents), None)
-        watcher.partner, watcher.user, watcher.alone = partner, user or _stand_in(), self._alone
         for member in self._members:
             watcher.watch(member)
+        watcher.partner, watcher.user, watcher.alone = partner, user or self._copier.copy(_stand_in()), self._alone
         if not self._alone:
             watcher.watch(watcher.user)
         else:
@@ -145,5 +146,7 @@ def _plays_the_user(agent: Any) -> bool:
     return isinstance(agent, UserProxyAgent) or (agent.name == "user" and not getattr(agent, "llm_config", True))
 
 
+@cache
 def _stand_in() -> Any:
+    """The user, where no agent plays that part. Copying one costs far less than building one."""
     return ConversableAgent("user", llm_config=False, human_input_mode="NEVER")
