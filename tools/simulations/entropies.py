@@ -8,7 +8,7 @@ from entropy._stats.diversity import corrected_entropy, shannon_entropy
 
 from .agents import Tables
 
-SOURCES = {
+SOURCES: dict[str, Sequence[float]] = {
     "2, equally often": [1, 1],
     "3, at 80, 15 and 5%": [80, 15, 5],
     "8, equally often": [1] * 8,

@@ -16,7 +16,10 @@ PLANTS: dict[str, tuple[Plant, str]] = {
     "tool": (lambda good: [ToolCall(name="issue_refund" if good else "search_faq")], "issue_refund"),
     "argument": (lambda good: [ToolCall(name="pay", arguments={"unit": "USD" if good else "cents"})], "USD"),
     "tool_error": (lambda good: [ToolCall(name="pay", error=None if good else "declined")], "no error"),
-    "handoff": (lambda good: [Message("triage", "billing" if good else "sales", kind="handoff")], "billing"),
+    "handoff": (
+        lambda good: [Message(sender="triage", recipient="billing" if good else "sales", kind="handoff")],
+        "billing",
+    ),
     "stop": (lambda good: [ToolCall(name="issue_refund")] * good, "issue_refund"),
 }
 

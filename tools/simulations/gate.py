@@ -36,7 +36,8 @@ def stops(gate: Gate, rates: Sequence[float], ceiling: int, runs: int, outages: 
     """Runs that are judged after every round, as with ``until=``."""
     rng = np.random.default_rng(1)
     passed, failed = np.zeros((2, runs, len(rates)))
-    rounds, going = np.zeros(runs, int), np.arange(runs)
+    rounds: Any = np.zeros(runs, int)
+    going = np.arange(runs)
     for count in range(1, ceiling + 1):
         shape = len(going), len(rates)
         passing, seen = rng.random(shape) < np.asarray(rates), rng.random(shape) >= outages
@@ -64,7 +65,8 @@ def coverage_after_stop(rate: float, runs: int) -> tuple[float, float]:
 
 def settled(gate: Gate, rates: Sequence[float], trials: int, runs: int) -> float:
     """Of inconclusive runs, the share that ``trials_needed`` more trials decide, judged once at their end."""
-    rng, decided = np.random.default_rng(1), []
+    rng = np.random.default_rng(1)
+    decided: list[bool] = []
     while len(decided) < runs:
         first = results(rng, rates, trials)
         if needed := gate.judge(first).trials_needed:
@@ -82,7 +84,8 @@ def _power(threshold: float, rate: float) -> str:
 
 
 def tables() -> Tables:
-    runs, rows = 10_000, []
+    runs = 10_000
+    rows: list[Sequence[Any]] = []
     for name, (gate, rates, outages) in AT_THRESHOLD.items():
         ended = stops(gate, rates, 2000 // len(rates), runs, outages)
         rows.append((name, ended.passes.mean(), ended.fails.mean()))
@@ -99,7 +102,7 @@ def tables() -> Tables:
     head = ["True rate", "Mean trials", "Pass", "Fail", "Coverage", "Coverage of a fixed-length interval"]
     yield f"Threshold 80%, 10 cases, a ceiling of 100 ({runs:,} runs a row)", head, rows
 
-    truths = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99, 1.0)
+    truths: Sequence[float] = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99, 1.0)
     yield (
         "Trials to a verdict on 10 cases: median / 90th percentile (1,000 runs a cell)",
         ["Threshold", *(f"{rate:.0%}" for rate in truths)],
