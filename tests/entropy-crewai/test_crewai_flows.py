@@ -91,6 +91,18 @@ def test_trials_take_turns_with_a_crew_or_agent_from_outside_the_flow(server, sh
         assert Suite().run(Reaching(), CITIES, trials=1)["passed"] == 4
 
 
+def test_a_flow_may_copy_its_crew_again(server):
+    class Each(Flow):
+        forecasters = crew(server.url)
+
+        @start()
+        def answer(self):
+            return [out.raw for out in self.forecasters.kickoff_for_each([{"input": "City1"}, {"input": "City2"}])]
+
+    run = from_crewai(Each())({})
+    assert run.output == [f"Report: It is sunny in City{n}." for n in (1, 2)] and len(run.llm_calls) == 4
+
+
 def test_async_methods_share_one_loop_and_their_calls_are_recorded(server):
     loops = set()
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from crewai import Crew, Task
 from crewai.agents.agent_builder.base_agent import BaseAgent
+from crewai.agents.agent_executor import AgentExecutor
 from crewai.agents.cache.cache_handler import CacheHandler
 from crewai.agents.tools_handler import ToolsHandler
 from crewai.flow.flow import Flow
@@ -134,6 +135,17 @@ def _reset(model: Any, *names: str) -> None:
             vars(model)[name] = type(model).model_fields[name].get_default(call_default_factory=True)
 
 
+class _QuickExecutor(AgentExecutor):
+    """With no initial state, an executor defines a pydantic class for one, which is dear, and then discards it.
+
+    This makes plain executors. It is a subclass only since ``Agent.copy`` checks for one.
+    """
+
+    def __new__(cls, **options: Any) -> Any:
+        options["initial_state"] = {}
+        return AgentExecutor(**options)
+
+
 class _NoReplayLog:
     """In place of the one database for ``crewai replay``, which every kickoff would wipe."""
 
@@ -205,9 +217,12 @@ class Copier:
             self._warn(MEMORY_IS_SHARED)
         native = _NATIVE_AGENT_STATE if hasattr(agent, "kickoff") else ()
         tools = ToolsHandler(cache=self(agent.tools_handler.cache))
-        return self._model(
+        new = self._model(
             agent, *_AGENT_STATE, *native, "id", "checkpoint", tools_handler=tools, **agent_templates(agent)
         )
+        if getattr(agent, "executor_class", None) is AgentExecutor:
+            vars(new)["executor_class"] = _QuickExecutor
+        return new
 
     def _task(self, task: Any) -> Any:
         if task.output_file:
