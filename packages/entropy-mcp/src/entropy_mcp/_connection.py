@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 from entropy import AdapterError, UsageError, has_base, require_attributes
@@ -62,7 +62,8 @@ class Connection:
         """The input schema of every tool, by name."""
         from mcp.types import PaginatedRequestParams
 
-        found, page = {}, None
+        found: dict[str, dict[str, Any]] = {}
+        page = None
         for _ in range(_MOST_PAGES):
             listing = await self._ask(self._session.list_tools, params=page)
             found |= {tool["name"]: tool["inputSchema"] for tool in listing["tools"]}
@@ -89,7 +90,7 @@ class Connection:
         if self._scope._host_task is None or self.loop.is_closed():
             raise AdapterError(_NOT_OPEN)
         try:
-            async with self._while_open():
+            async with self._while_open() if self._is_1x else nullcontext():
                 return _on_the_wire(await method(*args, **options))
         except Exception as error:
             # Servers use this code for errors of their own too.
@@ -104,6 +105,8 @@ class Connection:
     @asynccontextmanager
     async def _while_open(self) -> AsyncIterator[None]:
         """In 1.x, a call in progress when its session is closed would wait for ever."""
+
+        timer: asyncio.TimerHandle
 
         def look() -> None:
             nonlocal timer
