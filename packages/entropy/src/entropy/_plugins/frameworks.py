@@ -23,7 +23,7 @@ FRAMEWORKS = {
     "pydantic-ai": Framework("PydanticAIAdapter", {"pydantic_ai": ("AbstractAgent",)}),
     "autogen": Framework(
         "AutoGenAdapter",
-        {"autogen": ("ConversableAgent", "GroupChat"), "autogen_agentchat": ("ChatAgent", "Team")},
+        {"autogen": ("ConversableAgent", "GroupChat", "Pattern"), "autogen_agentchat": ("ChatAgent", "Team")},
     ),
     "google-adk": Framework("GoogleADKAdapter", {"google.adk": ("BaseNode", "BaseAgent", "App", "Runner")}),
     "mcp": Framework("MCPAdapter", {"mcp": ("ClientSession", "Client")}),
