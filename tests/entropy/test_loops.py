@@ -1,4 +1,7 @@
 import asyncio
+import gc
+import socket
+from contextlib import closing
 
 import pytest
 
@@ -73,3 +76,32 @@ def test_an_async_agent_may_call_another_synchronously():
         return inner(text).output
 
     assert Suite(concurrency=8).run(outer, CASES, 16)["passed"] == 16
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_dropped_client_that_closes_late_does_not_hang_another_trial():
+    late = []
+
+    class Dropped:
+        """Like the OpenAI client, it closes its connection some time after it has been collected."""
+
+        def __init__(self, transport):
+            self.transport, self.cycle = transport, self
+            transport.pause_reading()
+
+        def __del__(self):
+            late.append(self.transport)
+
+    async def agent(text):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            address = server.getsockname()
+            Dropped((await asyncio.get_running_loop().create_connection(asyncio.Protocol, *address))[0])
+            with server.accept()[0]:
+                gc.collect()
+                reader, writer = await asyncio.open_connection(*address)  # it takes the freed descriptor
+            with server.accept()[0] as peer, closing(writer):
+                late.pop().close()
+                peer.sendall(b"x")
+                return (await reader.read(1)).decode()
+
+    assert Suite(timeout=5).run(agent, CASES, 1).trials[0].reason == ""

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from .._errors import AdapterError
 from .reentry import pump, require_reentrant
 from .threads import DaemonExecutor, calling_loop
+from .transports import guard_transports
 
 _T = TypeVar("_T")
 _Loop = asyncio.AbstractEventLoop
@@ -50,6 +51,7 @@ def background_loop() -> _Loop:
         if _background is None:
             _background = asyncio.new_event_loop()
             _background.set_default_executor(DaemonExecutor())
+            guard_transports(_background)
             _drive(_background)
         return _background
 
