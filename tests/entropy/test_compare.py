@@ -120,6 +120,7 @@ def test_a_users_definition_of_behaviour_holds_only_if_both_runs_have_it():
     assert not compare(run("a", behavior=lambda r: 1), run("b", behavior=lambda r: 1)).behavior_changed
     assert compare(run("a", behavior=lambda r: r.output), run("A", behavior=lambda r: r.output)).behavior_changed
     assert not compare(run("a", behavior=lambda r: 1), run("a")).behavior_changed
+    assert not compare(run("a", behavior=lambda r: 1), run("a", behavior=lambda r: 2)).behavior_changed
 
 
 def test_cases_that_changed_or_are_on_one_side_are_named_and_left_out():

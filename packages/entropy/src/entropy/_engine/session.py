@@ -67,7 +67,8 @@ class Session:
         self._concurrency = suite.concurrency or (_ISOLATED_CONCURRENCY if agent.isolated else 1)
         self._seeds_globals = suite.seed is not None and self._concurrency == 1
         seed = random.SystemRandom().getrandbits(32) if suite.seed is None else suite.seed
-        self._info = RunInfo(agent.name, seed, options.trials, options.until)
+        behavior = None if suite.behavior is None else fingerprint(suite.behavior)
+        self._info = RunInfo(agent.name, seed, options.trials, options.until, behavior)
         self._parts: Mapping[str, Any] = {}
         self._equivalent = None if suite.equivalent is None else fingerprint(suite.equivalent)
         self._groups: dict[str, dict[str, str]] = {}
@@ -157,7 +158,7 @@ class Session:
             "timeout": suite.timeout,
             "retries": suite.retries,
             "trials_per_minute": suite.trials_per_minute,
-            "behavior": None if suite.behavior is None else fingerprint(suite.behavior),
+            "behavior": self._info.behavior,
             "equivalent": self._equivalent,
             "until": options.until and asdict(options.until),
             "budget": options.budget and asdict(options.budget),

@@ -57,6 +57,7 @@ class RunInfo:
     seed: int | None = None
     trials: int | None = None  # asked for, for each case
     until: Gate | None = None
+    behavior: str | None = None  # the fingerprint of behavior=
     stopped_early: bool = False  # by the gate
     topped_up: bool = False
     stop_reason: str | None = None

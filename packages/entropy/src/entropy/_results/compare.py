@@ -104,9 +104,9 @@ def _shared_key(baseline: Results, candidate: Results, before: _Trials, after: _
     """A behaviour key that means the same in both runs, and notes on what it has to ignore."""
     runs = [[trial for trials in run.values() for trial in trials] for run in (before, after)]
     custom = [any(trial._signature.custom is not None for trial in run) for run in runs]
-    if all(custom):
+    if all(custom) and baseline._info.behavior == candidate._info.behavior:
         return lambda trial: trial._signature.custom, []
-    notes = ["Only one run used behavior=, so behaviour is compared by its usual definition."] * any(custom)
+    notes = ["The runs differ in behavior=, so behaviour is compared by its usual definition."] * any(custom)
     paths = answers = True
     if baseline._info.groups or candidate._info.groups:
         answers = False

@@ -45,6 +45,7 @@ class LogContents:
                 seed=settings["run_seed"],
                 trials=settings["trials"],
                 until=Gate(**settings["until"]) if settings["until"] else None,
+                behavior=settings["behavior"],
                 stopped_early=self.end.get("stopped_early", False),
                 topped_up=self.header["topped_up"],
                 stop_reason=self.end.get("stop_reason"),
