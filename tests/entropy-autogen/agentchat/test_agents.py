@@ -218,12 +218,13 @@ def test_a_hung_sync_tool_costs_one_timeout_and_the_others_see_their_trial(serve
     ]
 
 
-def test_an_agent_used_as_a_tool_is_a_delegation(server):
+def test_an_agent_used_as_a_tool_is_a_tool_call(server):
     server.script = by_speaker(bot=uses("expert", {"task": "think"}), expert="a thought")
     agent = with_tools(server.url, AgentTool(speaker(server.url, "expert"), return_value_as_last_message=True))
     for trial in trials(agent).trials:
-        assert (trial.run.output, said(trial.run)) == ("a thought", [("bot", "expert", "delegation")])
-        assert ([call.agent for call in trial.run.llm_calls], trial.run.tool_calls) == (["bot", "expert", "bot"], ())
+        assert (trial.run.output, said(trial.run)) == ("a thought", [])
+        assert ([call.agent for call in trial.run.llm_calls], trial.path) == (["bot", "expert", "bot"], ("expert",))
+        assert [(call.arguments, call.result) for call in trial.run.tool_calls] == [({"task": "think"}, "a thought")]
     assert {tuple(r.user) for r in server.conversations if r.system == "expert"} == {("think",)}
 
 

@@ -93,9 +93,7 @@ class Recorder:
         """Call this where AutoGen turns an exception into text. An inner agent's outage is no wrong answer."""
         self._stop = self._stop or next(iter(self._outages.values()), None)
 
-    def message(
-        self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff", "delegation"] = "message"
-    ) -> None:
+    def message(self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff"] = "message") -> None:
         self.builder.add_message(sender, recipient, text, kind)
 
     def answer(self, speaker: str | None) -> Any:

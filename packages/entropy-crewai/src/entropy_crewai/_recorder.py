@@ -139,7 +139,8 @@ class Recorder:
         use = _tool.get()
         if use is not None and use.call is None and use.coworker is None:
             use.coworker = event.agent.role.strip()
-            self._builder.add_message(use.agent or "", use.coworker, event.task.description, kind="delegation")
+            task = event.task.description
+            self._builder.add_message(use.agent or "", use.coworker, task, "delegation", step=use.step)
 
     def _on_tool_usage_finished(self, source: Any, event: Any) -> None:
         if use := _tool.get():

@@ -1,10 +1,9 @@
 """Attach to a trial's AgentChat agents and tools."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NoReturn
 
 from autogen_agentchat.base import Response
@@ -14,7 +13,6 @@ from entropy import PendingToolCall
 
 from .._copying import is_frameworks, reads_stdin, shallow
 from .._recorder import NeedsHuman, Recorder
-from .._usage import field
 
 
 @dataclass(eq=False)
@@ -23,9 +21,7 @@ class _Request:
 
     id: str | None
     arguments: Any
-    start: Callable[[], PendingToolCall]
-    call: PendingToolCall | None = None
-    """A delegation has none, unless it fails."""
+    call: PendingToolCall
     running: bool = False
 
 
@@ -104,14 +100,8 @@ class Watcher:
         if (request.name, arguments) in self._unannounced:  # an agent that does not stream tells of it afterwards
             self._unannounced.remove((request.name, arguments))
             return None
-        start = partial(builder.start_tool_call, request.name, request.arguments, id=request.id, agent=agent.name)
-        self._requests.append(asked := _Request(request.id, arguments, start))
-        tools = (tool for bench in getattr(agent, "_workbench", ()) for tool in getattr(bench, "_tools", None) or ())
-        runner = next((t._task_runner for t in tools if hasattr(t, "_task_runner") and t.name == request.name), None)
-        if runner and isinstance(task := field(arguments, "task"), str):
-            self.recorder.message(agent.name, runner.name, task, "delegation")
-        else:
-            asked.call = start()
+        call = builder.start_tool_call(request.name, request.arguments, id=request.id, agent=agent.name)
+        self._requests.append(asked := _Request(request.id, arguments, call))
         return asked
 
     def _executed(self, requests: list[_Request | None], results: list[Any]) -> None:
@@ -120,9 +110,9 @@ class Watcher:
             if request is not None:
                 self._requests.remove(request)
                 if result.is_error:
-                    (request.call or request.start()).fail(result.content.removeprefix("Error: "))
+                    request.call.fail(result.content.removeprefix("Error: "))
                     self.recorder.stop_if_outage()
-                elif request.call:
+                else:
                     request.call.finish(result.content)
 
     @contextmanager
@@ -130,7 +120,7 @@ class Watcher:
         self.recorder.check()
         # Some providers give every call the same id.
         waiting = (r for r in self._requests if not r.running and r.id == call_id and (r.arguments or {}) == arguments)
-        if (request := next(waiting, None)) and request.call:
+        if request := next(waiting, None):
             request.running, call = True, request.call
         else:
             self._unannounced.append((name, arguments))
