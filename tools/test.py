@@ -12,13 +12,18 @@ CREW_ONLY = ("autogen", "crewai")  # their SDKs are whole only in the crew fork
 
 
 def steps(fork: str) -> list[list[str]]:
-    names = [folder.name.removeprefix("entropy").lstrip("-") for folder in sorted(ROOT.glob("packages/entropy*"))]
-    mine = [name for name in names if (name in CREW_ONLY) == (fork == "crew")]
+    def in_fork(pattern: str) -> list[str]:
+        paths = (path.relative_to(ROOT).as_posix() for path in sorted(ROOT.glob(pattern)))
+        return [path for path in paths if any(name in path for name in CREW_ONLY) == (fork == "crew")]
+
     mypy = ["mypy", "--cache-dir", f".mypy_cache/{fork}"]
-    checks = [[*mypy, *(f"packages/entropy{'-' * bool(name)}{name}/src" for name in mine)]]
-    if fork == "current":
-        checks = [["ruff", "check"], ["ruff", "format", "--check"], *checks, [*mypy, "tools"]]
-    return [*checks, ["pytest", "--quiet", "--numprocesses", "2", "--dist", "worksteal"]]
+    return [
+        *([["ruff", "check"], ["ruff", "format", "--check"]] if fork == "current" else []),
+        [*mypy, *in_fork("packages/*/src")],
+        # Without explicit bases, a benchmark named after a framework would be taken for the framework.
+        [*mypy, "--explicit-package-bases", *in_fork("tools/**/*.py")],
+        ["pytest", "--quiet", "--numprocesses", "2", "--dist", "worksteal", "--durations", "10"],
+    ]
 
 
 def main() -> int:

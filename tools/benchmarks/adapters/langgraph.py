@@ -4,12 +4,13 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
 
 from entropy_testing import get_weather
 
 
 def build(url: str) -> Any:
-    model = ChatOpenAI(model="gpt-4o-mini", base_url=f"{url}/v1", api_key="dummy")
+    model = ChatOpenAI(model="gpt-4o-mini", base_url=f"{url}/v1", api_key=SecretStr("dummy"))
     return create_agent(model, [get_weather], system_prompt="Be concise.")
 
 

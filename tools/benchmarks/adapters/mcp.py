@@ -22,7 +22,8 @@ async def build(url: str) -> AsyncIterator[ClientSession]:
 
 
 async def direct(agent: ClientSession, text: str) -> str:
-    return (await agent.call_tool("run", {"city": text})).content[0].text
+    (block,) = (await agent.call_tool("run", {"city": text})).content
+    return block.text if block.type == "text" else ""
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def serve(workers: int | None) -> None:
     from dask.system import CPU_COUNT
 
     async def run() -> None:
-        async with distributed.LocalCluster(  # type: ignore[no-untyped-call]
+        async with distributed.LocalCluster(
             n_workers=workers or CPU_COUNT,
             threads_per_worker=1,  # trials run on the agent's own loop, and not in Dask's threads
             processes=True,

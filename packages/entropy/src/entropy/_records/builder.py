@@ -213,7 +213,8 @@ class TraceBuilder:
             events = tuple([e._ended({"error": _UNFINISHED}) if isinstance(e, _Pending) else e for e in self._events])
         run = trusted_run(self.input, self.output, events, (perf_counter() - self._began) * 1000, self._started_at)
         if self.error or self.tags or self.metadata:
-            return AgentRun(**run.__dict__ | {"error": self.error, "tags": self.tags, "metadata": self.metadata})
+            given = {"error": self.error, "tags": self.tags, "metadata": self.metadata}
+            return AgentRun.model_validate(vars(run) | given)
         return run
 
     def _restart_clock(self) -> None:

@@ -1,6 +1,6 @@
 """Measure the HTML report: its size, the CPU time to write it, and the time that Chromium takes to open it.
 
-    python tools/benchmark_report.py [TRIALS]
+    python tools/benchmarks/report.py [TRIALS]
 
 This needs Playwright, and `chromium` on the PATH.
 """

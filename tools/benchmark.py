@@ -1,0 +1,137 @@
+"""Measure EntroPy beside pydantic-evals, Inspect and a bare asyncio loop. Prints the tables of docs/performance.md."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from environments import ROOT, program, sync, uv
+
+HERE = ROOT / "tools" / "benchmarks"
+PEERS = ("pydantic-evals", "inspect-ai")
+CREW_FORK = ("crewai", "autogen")
+REPEATS = 3
+Figures = dict[str, float]
+
+
+def output(environment: str, *arguments: object) -> str:
+    # Bytecode is cached, as it is in any install.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    command = [str(part) for part in (program(environment, "python"), *arguments)]
+    return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def measure(environment: str, script: str, *arguments: object, repeats: int = REPEATS) -> Figures:
+    """The median of each figure over fresh processes."""
+    runs = [json.loads(output(environment, HERE / script, *arguments).splitlines()[-1]) for _ in range(repeats)]
+    return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+
+
+def harness(name: str, kind: str, trials: int, wait: float = 0) -> Figures:
+    environment = "current" if name.startswith("entropy") else "peers"
+    return measure(environment, "harnesses.py", name, kind, wait, trials, repeats=1 if name == "inspect" else REPEATS)
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in (head, ["---"] * len(head)):
+        print(f"| {' | '.join(row)} |")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
+
+
+def engine() -> None:
+    def cpu_row(kind: str) -> list[str]:
+        ours, logged, evals, bare = (
+            harness(name, kind, 10_000)["cpu"] * 100 for name in ("entropy", "entropy_logged", "pydantic_evals", "bare")
+        )
+        inspect = harness("inspect", kind, 1000)["cpu"] * 1000
+        return [
+            kind,
+            f"{ours:.0f}",
+            f"{logged:.0f} ({logged / ours:.1f}x)",
+            *(f"{peer:,.0f} ({peer / ours:.1f}x)" for peer in (evals, inspect)),
+            f"{bare:.0f}",
+        ]
+
+    def wall_row(kind: str) -> list[str]:
+        bare, *others = (harness(n, kind, 1000, 0.05)["wall"] for n in ("bare", "entropy", "pydantic_evals", "inspect"))
+        return [kind, f"{bare:.2f}", *(f"{wall:.2f} ({wall / bare:.2f}x)" for wall in others)]
+
+    kinds, peers = ("async", "sync"), ("pydantic-evals", "Inspect")
+    table(["CPU for a no-op trial, µs", "EntroPy", "with a log", *peers, "bare loop"], map(cpu_row, kinds))
+    table(["1,000 trials that wait 50 ms, s", "bare loop", "EntroPy", *peers], map(wall_row, kinds))
+
+
+def scale() -> None:
+    def run_row(label: str, name: str, kind: str) -> list[str]:
+        small, large = (harness(name, kind, trials) for trials in (10_000, 100_000))
+        return [label, *_growth(small["cpu"], large["cpu"]), f"{large['mb']:.0f}"]
+
+    runs = [("no-op, async", "entropy", "async"), ("logged, 10 KB traces", "entropy_logged", "traced")]
+    sizes = ["CPU at 10,000, s", "at 100,000", "growth"]
+    table(["Run", *sizes, "peak MB at 100,000"], (run_row(*run) for run in runs))
+    small, large = (measure("current", "analysis.py", trials) for trials in (10_000, 100_000))
+    table(["Step", *sizes], ([step, *_growth(small[step], large[step])] for step in small))
+    print(f"n log n would grow {10 * math.log(100_000) / math.log(10_000):.1f}x.\n")
+
+
+def _growth(small: float, large: float) -> list[str]:
+    return [f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}x"]
+
+
+def adapters() -> None:
+    def row(path: Path) -> list[str]:
+        found = measure("crew" if path.stem.startswith(CREW_FORK) else "current", "overhead.py", path.stem, repeats=1)
+        direct, adapted = found["direct"] * 1000, found["adapted"] * 1000
+        return [path.stem.replace("_", "-"), f"{direct:.2f}", f"{adapted:.2f}", f"{adapted / direct:.2f}x"]
+
+    table(["CPU for a trial, ms", "direct", "through EntroPy", "ratio"], map(row, sorted(HERE.glob("adapters/*.py"))))
+
+
+def imports() -> None:
+    def seconds(environment: str, statement: str) -> float:
+        source = f"import time; began = time.perf_counter(); {statement}; print(time.perf_counter() - began)"
+        return statistics.median([float(output(environment, "-c", source)) for _ in range(12)][1:])
+
+    ours, theirs = "import entropy; entropy.list_adapters()", "import pydantic_evals"
+    mine, peer = seconds("current", ours), seconds("peers", theirs)
+    rows = [[f"`{ours}`", f"{mine * 1000:.0f} ({mine / peer:.2f}x)"], [f"`{theirs}`", f"{peer * 1000:.0f}"]]
+    table(["Import", "ms"], rows)
+
+
+def dask() -> None:
+    print(output("current", HERE / "dask_speedup.py"))
+
+
+def report() -> None:
+    print(output("current", HERE / "report.py"))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (engine, scale, adapters, imports, dask, report)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
+    chosen = parser.parse_args().only or parts
+    sync("current")
+    sync("crew")
+    peers = program("peers", "python")
+    subprocess.run(
+        [uv(), "venv", "-q", "--allow-existing", "-p", program("current", "python"), peers.parents[1]], check=True
+    )
+    subprocess.run([uv(), "pip", "install", "-q", "--compile-bytecode", "-p", peers, *PEERS], check=True)
+    versions = output(
+        "peers", "-c", f"import importlib.metadata as m; print(*(n + ' ' + m.version(n) for n in {PEERS}))"
+    )
+    print(f"{time.strftime('%Y-%m-%d')}, {os.cpu_count()} cores, {versions}")
+    for name in chosen:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
