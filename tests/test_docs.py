@@ -39,7 +39,8 @@ def test_a_pages_examples_run(page, tmp_path):
     run(sys.executable, "page.py", cwd=tmp_path)
 
 
-SCRIPTS = [path for path in sorted(ROOT.glob("docs/examples/*.py")) if not path.stem.endswith("_example")]
+ADAPTER_EXAMPLES = {f"{page.stem.replace('-', '_')}_example" for page in ROOT.glob("docs/adapters/*.md")}
+SCRIPTS = [path for path in sorted(ROOT.glob("docs/examples/*.py")) if path.stem not in ADAPTER_EXAMPLES]
 
 
 @pytest.mark.parametrize("script", list(filter(in_this_fork, SCRIPTS)), ids=name)

@@ -15,14 +15,12 @@ from processes import run
 pytestmark = pytest.mark.timeout(900)
 SIBLINGS = [folder.name.removeprefix("entropy-") for folder in sorted(ROOT.glob("packages/entropy-*"))]
 CASES = "[Case('hi', expected='hi')]"
-# What to run with each extra that is not an adapter; an adapter has an example in the docs.
+# What to run with each extra that has no example script in the docs.
 PROOFS = {
     "cli": "from entropy_cli import main; main(['adapters'])",
     "cost": f"assert Suite().run(lambda x: record(LLMCall('gpt-4o', '', '', 9, 9)), {CASES})['cost'] > 0",
     "dask": f"assert Suite(executor='dask').run(str, {CASES})['passed'] == 10",
     "otel": "import entropy_otel, opentelemetry.trace; assert [p.error for p in list_plugins()] == [None]",
-    "pytest": "import pytest; open('test_it.py', 'w').write('import pytest\\n@pytest.mark.entropy(trials=50, "
-    "min_success=0.5)\\ndef test_it(): assert True'); raise SystemExit(pytest.main(['--strict-markers']))",
     "report": f"assert '100' in Suite().run(str, {CASES})._repr_html_()",
     "testing": "from entropy_testing import ModelServer\nwith ModelServer() as server: assert server.url",
     "yaml": "open('c.yaml', 'w').write('- input: hi'); assert Dataset.load('c.yaml')[0].input == 'hi'",
@@ -137,12 +135,14 @@ def test_every_sibling_imports_without_its_framework(wheels, environment):
 @pytest.mark.parametrize("extra", [*SIBLINGS, "cost", "yaml"])
 def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment):
     environment.uv(f"{clone}[{extra}]")
+    example = clone / "docs/examples" / f"{extra.replace('-', '_')}_example.py"
     if extra in PROOFS:
         environment.run(PROOFS[extra])
+    elif extra == "pytest":
+        assert "2 passed" in run(environment.python, example, cwd=environment.folder).stdout
     else:
         assert extra in environment.run("print(*list_adapters())").split()
         environment.uv(clone / "packages/entropy-testing", "--no-deps")
-        example = clone / "docs/examples" / f"{extra.replace('-', '_')}_example.py"
         assert "Success" in run(environment.python, example, cwd=environment.folder).stdout
 
 
@@ -151,6 +151,6 @@ def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
     run("git", "clone", clone, tmp_path)
     said = run("bash", "-c", command, cwd=tmp_path, timeout=800)
     assert "Success" in said.stdout
-    assert "scripted" in said.stdout + said.stderr
+    assert "SCRIPTED" in said.stderr
     assert "refund" in (tmp_path / "report.html").read_text(encoding="utf-8")
     shutil.rmtree(tmp_path / ".venv")

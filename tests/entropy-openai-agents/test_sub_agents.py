@@ -84,7 +84,7 @@ def test_the_next_turn_goes_to_the_agent_that_took_over_and_the_next_trial_does_
 
 
 @both_ways
-@pytest.mark.parametrize("options", [{}, {"run_config": RunConfig()}, {"on_stream": lambda event: None}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"run_config": RunConfig()}, {"on_stream": lambda event: None}], ids=" ".join)
 async def test_an_agent_used_as_a_tool_is_recorded_with_its_tokens(streamed, options):
     with ModelServer(script=script) as server:
         trace = await run(from_openai(consulting(server.url, **options)), "Paris?", streamed)

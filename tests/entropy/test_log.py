@@ -64,7 +64,7 @@ def outcomes(results):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"behavior": lambda run: run.error is None}, {"equivalent": lambda a, b: True}], ids=str
+    "options", [{}, {"behavior": lambda run: run.error is None}, {"equivalent": lambda a, b: True}], ids=" ".join
 )
 def test_a_loaded_log_gives_the_live_results(log, options):
     live = Suite(seed=1, **options).run(flaky, CASES, trials=20, log=log)

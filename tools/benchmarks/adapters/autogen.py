@@ -3,12 +3,12 @@
 from typing import Any
 
 from autogen import ConversableAgent
-from autogen.io import IOStream
+from autogen.io import IOConsole, IOStream
 
 from entropy_testing import get_weather
 
 
-class Quiet:
+class Quiet(IOConsole):
     def send(self, message: Any) -> None:
         pass
 

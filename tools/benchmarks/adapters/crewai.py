@@ -22,4 +22,4 @@ def build(url: str) -> Crew:
 
 async def direct(agent: Crew, text: str) -> str:
     """In a thread, since kickoff raises inside a running loop."""
-    return (await asyncio.to_thread(agent.kickoff, {"input": text})).raw
+    return str(await asyncio.to_thread(agent.kickoff, {"input": text}))
