@@ -355,6 +355,13 @@ def test_resuming_says_what_changed(log, suite, cases, message):
     assert Suite(seed=1).run(str, CASES[::-1], trials=2, log=log, resume=True)["total"] == 4
 
 
+def test_a_trial_is_in_the_log_before_the_next_one_starts(log):
+    async def agent(text):
+        return log.read_bytes().count(b'"type":"trial"')
+
+    assert [trial.run.output for trial in Suite().run(agent, [Case("x")], trials=4, log=log).trials] == [0, 1, 2, 3]
+
+
 def test_a_table_that_checks_refer_to_counts_as_their_criteria(log):
     def cases(last):
         table = {str(n): n for n in range(1000)} | {"last": last}

@@ -9,6 +9,7 @@ from .._plugins.manager import manager
 from .._records.error import describe
 from .._results.log.writer import LogWriter
 from .._results.trial import NO_USAGE, Trial
+from .._runtime.loops import running_loop
 from .cost import Budget
 
 # How many trials in a row must be lost before we stop. A refusal or a dead connection seldom mends itself; a
@@ -36,6 +37,8 @@ class Collector:
         self._last_fault = ""
         self._lock = threading.Lock()  # Ctrl-C closes us from another thread
         self._closed = False
+        self._unlogged: list[Trial] = []
+        self._log_failure: Exception | None = None
 
     def restore(self, trials: Iterable[Trial]) -> None:
         """Start from the trials of a log. Those lost to the provider stand until they have been run again."""
@@ -70,9 +73,36 @@ class Collector:
                 trial.retries += lost.retries + 1
             self._by_id[trial.case_id][trial.index] = trial
             if self.log is not None:
-                self.log.write_trial(trial)
+                self._unlogged.append(trial)
+        if self._unlogged:
+            self._log_soon()
         if self.on_trial is not None:
             self.on_trial(trial)
+
+    def _log_soon(self) -> None:
+        """Trials that end in one turn of the loop share a write, which comes before their slots' next trials start.
+
+        Each write lets go of the GIL, and with sync agents, winning it back costs more than the trial did.
+        """
+        if self._log_failure or (loop := running_loop()) is None:
+            self.flush()
+        elif len(self._unlogged) == 1:
+            loop.call_soon(self._write)
+
+    def _write(self) -> None:
+        with self._lock:
+            trials, self._unlogged = self._unlogged, []
+            if trials and self.log is not None and self._log_failure is None:
+                try:
+                    self.log.write_trials(trials)
+                except Exception as error:
+                    self._log_failure, self.holding = error, True
+
+    def flush(self) -> None:
+        """Log what is waiting, and raise if anything could not be logged."""
+        self._write()
+        if self._log_failure is not None:
+            raise self._log_failure
 
     def may_go_on(self) -> bool:
         """Ask with no trial in flight: a slow success may still be on its way behind quick failures."""
@@ -89,6 +119,7 @@ class Collector:
     def close(self) -> None:
         with self._lock:
             self._closed = self.holding = True
+        self._write()
 
     def _count_fault(self, trial: Trial) -> None:
         error = trial.run.error

@@ -57,6 +57,7 @@ class Scheduler:
                     task.cancel()
                 await asyncio.wait(tasks)
                 raise
+            collector.flush()
             if not collector.holding:
                 return
 

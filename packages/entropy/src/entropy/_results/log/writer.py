@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from ..._errors import LogError
 from ..._records.secrets import Redactor
 from ..trial import Trial
-from .codec import Encoder
 from .lines import Line, dump, trial_line
 from .reader import LogContents, read_log
 from .traces import LoggedRun, TraceFile
@@ -72,20 +71,19 @@ class LogWriter:
         self.write(header)
 
     def write(self, line: Line) -> None:
-        self._write(lambda encode: encode(line))
+        self._append(dump(lambda encode: encode(line), self._redact)[1])
 
-    def write_trial(self, trial: Trial) -> None:
-        """Log a trial, and let go of its trace."""
-        offset, run = self._size, trial.run
-        line = self._write(partial(trial_line, trial))
-        # The user's own object stays at hand while this process lives, since the log has only its fields.
-        kept = {"output": run.output, "turn_outputs": run.turn_outputs} if "output" in line.get("lossy", ()) else None
-        trial._run = LoggedRun(self._traces, offset, self._size - offset, line, kept)
-
-    def _write(self, make: Callable[[Encoder], Line]) -> Line:
-        line, data = dump(make, self._redact)
-        self._append(data)
-        return line
+    def write_trials(self, trials: Sequence[Trial]) -> None:
+        """Log trials in one write, and let go of their traces."""
+        offset = self._size
+        dumped = [dump(partial(trial_line, trial), self._redact) for trial in trials]
+        self._append(b"".join([data for _, data in dumped]))
+        for trial, (line, data) in zip(trials, dumped, strict=True):
+            kept = None
+            if "output" in line.get("lossy", ()):  # the log has only its fields, so keep the user's own object at hand
+                kept = {"output": trial.run.output, "turn_outputs": trial.run.turn_outputs}
+            trial._run = LoggedRun(self._traces, offset, len(data), line, kept)
+            offset += len(data)
 
     def _append(self, data: bytes) -> None:
         if self._broken:  # anything written after a torn line would make it a damaged one
