@@ -119,6 +119,8 @@ def test_listing_and_matching_load_nothing_heavy():
         import sys, entropy
         assert "mcp" in entropy.list_adapters()
         entropy.find_adapter(print)
+        assert "entropy._engine" not in sys.modules
+        from entropy import *
         print(*{name.partition(".")[0] for name in sys.modules})
         """
     )

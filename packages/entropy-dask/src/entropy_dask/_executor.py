@@ -9,14 +9,17 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from entropy import TrialRunner, UsageError, Workers
+from entropy import UsageError
 
 from ._cluster import local_cluster
 from ._host import building
 from ._pool import Pool
 from ._shipping import pack_runner, started_by_import
+
+if TYPE_CHECKING:
+    from entropy import TrialRunner, Workers
 
 _CONNECT_SECONDS = 30
 
@@ -52,6 +55,8 @@ class DaskExecutor:
 
     @asynccontextmanager
     async def start(self, runner: TrialRunner) -> AsyncIterator[Workers]:
+        from entropy import Workers
+
         if building.get():  # each worker would start a cluster, whose workers would do the same
             raise started_by_import("The agent's module")
         if find_spec("distributed") is None:

@@ -10,11 +10,12 @@ import sys
 from contextlib import suppress
 from contextvars import ContextVar
 from time import monotonic
-from typing import Any
-
-from entropy import Trial, TrialRunner
+from typing import TYPE_CHECKING, Any
 
 from ._shipping import pack_trial
+
+if TYPE_CHECKING:
+    from entropy import Trial, TrialRunner
 
 Order = tuple[int, int, int]  # a ticket, a case's position and a trial's index
 Report = tuple[int, bytes | str]  # a ticket, and its pickled trial or why the run cannot go on

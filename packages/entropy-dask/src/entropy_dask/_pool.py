@@ -14,12 +14,15 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from entropy import EntropyError, Trial, TrialRunner, UsageError
+from entropy import EntropyError, UsageError
 
 from . import _host
 from ._shipping import unpack_trial
+
+if TYPE_CHECKING:
+    from entropy import Trial, TrialRunner
 
 _MOST_DEATHS = 3
 _ROLL_CALL_SECONDS = 0.2

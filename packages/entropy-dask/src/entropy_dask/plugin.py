@@ -1,8 +1,15 @@
 """The entry point. It does not import Dask."""
 
-from entropy import Executor, hookimpl
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from entropy import hookimpl
 
 from ._executor import DaskExecutor
+
+if TYPE_CHECKING:
+    from entropy import Executor
 
 
 @hookimpl

@@ -1,8 +1,15 @@
 """The entry point. It imports nothing of OpenTelemetry until export is asked for."""
 
-from entropy import Trial, hookimpl
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from entropy import hookimpl
 
 from ._switch import active_exporter
+
+if TYPE_CHECKING:
+    from entropy import Trial
 
 
 @hookimpl

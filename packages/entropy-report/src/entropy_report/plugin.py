@@ -1,6 +1,13 @@
 """The entry point: shows results in notebooks."""
 
-from entropy import Results, hookimpl
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from entropy import hookimpl
+
+if TYPE_CHECKING:
+    from entropy import Results
 
 
 @hookimpl

@@ -1,18 +1,13 @@
 """Run an LLM agent many times, and learn how often it works, how much it varies and where it goes wrong."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._adapters.base import AgentAdapter, BaseAdapter
 from ._adapters.deps import TrialDeps
 from ._adapters.generic import GenericAdapter, from_custom, wrap
 from ._adapters.sdk import has_base, require_attributes
 from ._adapters.tracing import record, traced_tool
-from ._dataset.case import Case, Turn
-from ._dataset.dataset import Dataset
-from ._dataset.matchers import close_to, contains, json_subset, matches
-from ._engine.cost import Budget, Price
-from ._engine.executor import Executor, Workers
-from ._engine.meaning import judged, same_meaning
-from ._engine.runner import TrialRunner
-from ._engine.suite import Suite
 from ._errors import (
     AdapterError,
     AdapterNotFound,
@@ -45,16 +40,22 @@ from ._records.events import LLMCall, Message, ToolCall
 from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
 from ._records.secrets import Redactor
 from ._records.values import as_text, printable
-from ._results.about import CaseInfo
-from ._results.behavior import Behavior
-from ._results.compare import compare
-from ._results.comparison import Change, Comparison
-from ._results.divergence import Divergence
-from ._results.gate import Gate, Verdict
-from ._results.results import Results
-from ._results.trial import Trial
 from ._runtime.scope import TrialContext, current_trial
 from ._runtime.threads import run_in_thread
+
+if _typing.TYPE_CHECKING:
+    from ._deferred import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'entropy' has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module("._deferred", __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.2.0"
 
