@@ -26,15 +26,21 @@ def output(environment: str, *arguments: object) -> str:
     return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def measure(environment: str, script: str, *arguments: object, repeats: int = REPEATS) -> Figures:
-    """The median of each figure over fresh processes."""
-    runs = [json.loads(output(environment, HERE / script, *arguments).splitlines()[-1]) for _ in range(repeats)]
-    return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+def measure(*commands: Sequence[object], repeats: int = REPEATS) -> list[Figures]:
+    """For each (environment, script, arguments), the median of each figure over fresh processes.
+
+    The commands take turns, so that a slow minute on the machine falls on all of them.
+    """
+
+    def once(environment: object, script: object, *arguments: object) -> Figures:
+        return dict(json.loads(output(str(environment), HERE / str(script), *arguments).splitlines()[-1]))
+
+    by_command = zip(*([once(*command) for command in commands] for _ in range(repeats)), strict=True)
+    return [{name: statistics.median(run[name] for run in runs) for name in runs[0]} for runs in by_command]
 
 
-def harness(name: str, kind: str, trials: int, wait: float = 0) -> Figures:
-    environment = "current" if name.startswith("entropy") else "peers"
-    return measure(environment, "harnesses.py", name, kind, wait, trials, repeats=1 if name == "inspect" else REPEATS)
+def harness(name: str, kind: str, trials: int, wait: float = 0) -> Sequence[object]:
+    return "current" if name.startswith("entropy") else "peers", "harnesses.py", name, kind, wait, trials
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -47,10 +53,9 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def engine() -> None:
     def cpu_row(kind: str) -> list[str]:
-        ours, logged, evals, bare = (
-            harness(name, kind, 10_000)["cpu"] * 100 for name in ("entropy", "entropy_logged", "pydantic_evals", "bare")
-        )
-        inspect = harness("inspect", kind, 1000)["cpu"] * 1000
+        runs = [harness(name, kind, 10_000) for name in ("entropy", "entropy_logged", "pydantic_evals", "bare")]
+        ours, logged, evals, bare = (found["cpu"] * 100 for found in measure(*runs, repeats=5))
+        inspect = measure(harness("inspect", kind, 1000), repeats=1)[0]["cpu"] * 1000
         return [
             kind,
             f"{ours:.0f}",
@@ -60,7 +65,9 @@ def engine() -> None:
         ]
 
     def wall_row(kind: str) -> list[str]:
-        bare, *others = (harness(n, kind, 1000, 0.05)["wall"] for n in ("bare", "entropy", "pydantic_evals", "inspect"))
+        found = measure(*(harness(name, kind, 1000, 0.05) for name in ("bare", "entropy", "pydantic_evals")))
+        found += measure(harness("inspect", kind, 1000, 0.05), repeats=1)
+        bare, *others = (figures["wall"] for figures in found)
         return [kind, f"{bare:.2f}", *(f"{wall:.2f} ({wall / bare:.2f}x)" for wall in others)]
 
     kinds, peers = ("async", "sync"), ("pydantic-evals", "Inspect")
@@ -70,13 +77,13 @@ def engine() -> None:
 
 def scale() -> None:
     def run_row(label: str, name: str, kind: str) -> list[str]:
-        small, large = (harness(name, kind, trials) for trials in (10_000, 100_000))
+        small, large = measure(*(harness(name, kind, trials) for trials in (10_000, 100_000)))
         return [label, *_growth(small["cpu"], large["cpu"]), f"{large['mb']:.0f}"]
 
     runs = [("no-op, async", "entropy", "async"), ("logged, 10 KB traces", "entropy_logged", "traced")]
     sizes = ["CPU at 10,000, s", "at 100,000", "growth"]
     table(["Run", *sizes, "peak MB at 100,000"], (run_row(*run) for run in runs))
-    small, large = (measure("current", "analysis.py", trials) for trials in (10_000, 100_000))
+    small, large = measure(*(("current", "analysis.py", trials) for trials in (10_000, 100_000)))
     table(["Step", *sizes], ([step, *_growth(small[step], large[step])] for step in small))
     print(f"n log n would grow {10 * math.log(100_000) / math.log(10_000):.1f}x.\n")
 
@@ -87,7 +94,8 @@ def _growth(small: float, large: float) -> list[str]:
 
 def adapters() -> None:
     def row(path: Path) -> list[str]:
-        found = measure("crew" if path.stem.startswith(CREW_FORK) else "current", "overhead.py", path.stem, repeats=1)
+        fork = "crew" if path.stem.startswith(CREW_FORK) else "current"
+        (found,) = measure((fork, "overhead.py", path.stem), repeats=1)
         direct, adapted = found["direct"] * 1000, found["adapted"] * 1000
         return [path.stem.replace("_", "-"), f"{direct:.2f}", f"{adapted:.2f}", f"{adapted / direct:.2f}x"]
 
@@ -97,10 +105,11 @@ def adapters() -> None:
 def imports() -> None:
     def seconds(environment: str, statement: str) -> float:
         source = f"import time; began = time.perf_counter(); {statement}; print(time.perf_counter() - began)"
-        return statistics.median([float(output(environment, "-c", source)) for _ in range(12)][1:])
+        return float(output(environment, "-c", source))
 
     ours, theirs = "import entropy; entropy.list_adapters()", "import pydantic_evals"
-    mine, peer = seconds("current", ours), seconds("peers", theirs)
+    rounds = [(seconds("current", ours), seconds("peers", theirs)) for _ in range(12)][1:]
+    mine, peer = map(statistics.median, zip(*rounds, strict=True))
     rows = [[f"`{ours}`", f"{mine * 1000:.0f} ({mine / peer:.2f}x)"], [f"`{theirs}`", f"{peer * 1000:.0f}"]]
     table(["Import", "ms"], rows)
 

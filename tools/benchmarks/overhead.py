@@ -5,6 +5,7 @@ The scripted server runs in another process, so that its CPU is in neither figur
 
 import asyncio
 import json
+import logging
 import multiprocessing
 import os
 import runpy
@@ -74,6 +75,7 @@ async def measure(framework: dict[str, Any], url: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     os.environ.update(QUIET)
+    logging.disable(logging.WARNING)  # CrewAI warns on every call
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     found = runpy.run_path(str(Path(__file__).with_name("adapters") / f"{sys.argv[1]}.py"))
