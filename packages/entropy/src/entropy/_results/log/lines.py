@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
+from sys import intern
 from typing import Any
 
 from ..._records.run import AgentRun
@@ -18,6 +20,7 @@ Line = dict[str, Any]
 
 _dumps = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
 _decode_tagged = json.JSONDecoder(object_hook=decode_object).decode
+_shared_signature = lru_cache(maxsize=4096)(Signature)  # behaviours repeat, and every object costs the collector time
 
 
 def dump(make: Callable[[Encoder], Line], redact: Redactor) -> tuple[Line, bytes]:
@@ -101,12 +104,12 @@ def trial_from(line: Line, run: StoredRun) -> Trial:
         raise ValueError("it has no valid status or index")
     path, *rest = line["behavior"]
     trial = Trial.__new__(Trial)
-    trial.case_id, trial.index, trial.status = line["case_id"], line["index"], line["status"]
+    trial.case_id, trial.index, trial.status = intern(line["case_id"]), line["index"], intern(line["status"])
     trial.reason, trial.retries = line.get("reason", ""), line.get("retries", 0)
     trial.latency_ms = line["run"].get("latency_ms")
     trial._run = run
     trial._error_kind = line["run"].get("error", {}).get("kind")
-    trial._signature = Signature(tuple(path), *rest)
+    trial._signature = _shared_signature(tuple(path), *rest)
     trial._usage = Usage(**line["usage"]) if "usage" in line else NO_USAGE
     trial._notes = tuple(line.get("notes", ()))
     return trial
