@@ -96,10 +96,11 @@ def adapters() -> None:
     def row(path: Path) -> list[str]:
         fork = "crew" if path.stem.startswith(CREW_FORK) else "current"
         (found,) = measure((fork, "overhead.py", path.stem), repeats=1)
-        direct, adapted = found["direct"] * 1000, found["adapted"] * 1000
-        return [path.stem.replace("_", "-"), f"{direct:.2f}", f"{adapted:.2f}", f"{adapted / direct:.2f}x"]
+        spread = f"{found['low']:.2f}-{found['high']:.2f}"
+        return [path.stem.replace("_", "-"), f"{found['direct'] * 1000:.1f}", f"{found['ratio']:.2f}x", spread]
 
-    table(["CPU for a trial, ms", "direct", "through EntroPy", "ratio"], map(row, sorted(HERE.glob("adapters/*.py"))))
+    head = ["Adapter", "CPU for a direct call, ms", "through EntroPy", "quartiles"]
+    table(head, map(row, sorted(HERE.glob("adapters/*.py"))))
 
 
 def imports() -> None:

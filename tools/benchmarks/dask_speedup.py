@@ -22,7 +22,7 @@ def agent(steps: int) -> int:
 
 def timed(executor: DaskExecutor | None, steps: int, trials: int) -> tuple[float, list[int]]:
     began = perf_counter()
-    results = Suite(seed=0, executor=executor).run(agent, [Case(steps)], trials=trials, progress=False)
+    results = Suite(seed=0, concurrency=1, executor=executor).run(agent, [Case(steps)], trials=trials, progress=False)
     seconds = perf_counter() - began
     if results["passed"] != trials:
         raise SystemExit(f"Not every trial ran to its end:\n{results}")

@@ -22,7 +22,7 @@ from entropy import Case, Suite, find_adapter
 from entropy_testing import ModelServer
 
 QUESTION = "What is the weather in Paris?"
-CALLS, ROUNDS = 50, 7
+CALLS, ROUNDS = 25, 15
 QUIET = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
@@ -69,7 +69,7 @@ async def measure(framework: dict[str, Any], url: str) -> dict[str, float]:
         rounds = [(await cpu_per_call(direct), await cpu_per_call(adapted)) for _ in range(ROUNDS + 1)][1:]
     return {
         "direct": statistics.median(pair[0] for pair in rounds),
-        "adapted": statistics.median(pair[1] for pair in rounds),
+        **dict(zip(("low", "ratio", "high"), statistics.quantiles([b / a for a, b in rounds]), strict=True)),
     }
 
 
