@@ -1,5 +1,6 @@
 """Time loading, comparing, explaining and reporting a logged run of a given size. Started by tools/benchmark.py."""
 
+import gc
 import json
 import sys
 import tempfile
@@ -31,9 +32,11 @@ def measure(folder: Path, trials: int) -> dict[str, float]:
     logs = [folder / f"{trials}-{seed}.jsonl" for seed in (1, 2)]
     for seed, log in enumerate(logs):
         Suite(seed, concurrency=64).run(agent, cases, trials // len(cases), log=log, progress=False)
+    gc.collect()
+    load = timed(lambda: dict(Results.load(logs[0])))  # first, or the collector's passes over the other runs count too
     baseline, candidate, unexplained = map(Results.load, [*logs, logs[0]])
     return {
-        "load": timed(lambda: dict(Results.load(logs[0]))),
+        "load": load,
         "compare": timed(lambda: str(compare(baseline, candidate))),
         "explain": timed(baseline.explain),
         "report": timed(lambda: write_report(unexplained, folder / "report.html")),

@@ -104,7 +104,7 @@ def trial_from(line: Line, run: StoredRun) -> Trial:
         raise ValueError("it has no valid status or index")
     path, *rest = line["behavior"]
     trial = Trial.__new__(Trial)
-    trial.case_id, trial.index, trial.status = intern(line["case_id"]), line["index"], intern(line["status"])
+    trial.case_id, trial.index, trial.status = intern(line["case_id"]), line["index"], line["status"]
     trial.reason, trial.retries = line.get("reason", ""), line.get("retries", 0)
     trial.latency_ms = line["run"].get("latency_ms")
     trial._run = run
