@@ -7,7 +7,7 @@ from crewai.flow.flow import Flow, listen, start
 from crewai.flow.persistence import SQLiteFlowPersistence, persist
 from pydantic import BaseModel
 
-from crewai_agents import WeatherFlow, agent, crew, crew_of, llm
+from crewai_agents import WeatherFlow, agent, crew, crew_of, llm, run_as_user
 from entropy import AgentInput, Case, EntropyWarning, LogError, Suite, from_crewai
 from entropy_testing import Reply, get_weather
 
@@ -36,13 +36,13 @@ def test_each_trial_gets_the_state_as_it_was_prepared():
 
 def test_a_flow_that_has_run_starts_from_its_initial_state():
     flow = Noting()
-    flow.kickoff({"topic": "mine"})
+    run_as_user(flow, {"topic": "mine"})
     assert from_crewai(flow)({"topic": "a"}).output == ["a"] and flow.state.notes == ["mine"]
 
 
 def test_attributes_that_an_earlier_run_may_have_changed_are_warned_of(server):
     flow = WeatherFlow(server.url)
-    flow.kickoff({"input": "Paris"})
+    run_as_user(flow, {"input": "Paris"})
     with pytest.warns(EntropyWarning, match="has run before"):
         from_crewai(flow)("In City1?")
 

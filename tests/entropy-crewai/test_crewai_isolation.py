@@ -5,7 +5,7 @@ from crewai import Crew, Task
 from crewai.tools import BaseTool, tool
 from crewai.utilities.task_output_storage_handler import TaskOutputStorageHandler
 
-from crewai_agents import WeatherFlow, agent, crew, crew_of, llm
+from crewai_agents import WeatherFlow, agent, crew, crew_of, llm, run_as_user
 from entropy import Case, EntropyWarning, LogError, Suite, from_crewai
 from entropy_crewai._isolation import Copier
 from entropy_testing import ModelServer, Reply, get_weather
@@ -18,7 +18,7 @@ def cities(count):
 def test_a_crew_that_has_run_starts_afresh_and_is_left_as_it_was(server):
     member = agent(server.url, goal="think about {input}")
     given = crew_of(member)
-    given.kickoff({"input": "Paris", "crew_chat_messages": json.dumps([{"role": "user", "content": "Paris"}])})
+    run_as_user(given, {"input": "Paris", "crew_chat_messages": json.dumps([{"role": "user", "content": "Paris"}])})
 
     def snapshot():
         parts = (given, member, given.tasks[0], member.llm, member.tools[0])
@@ -42,14 +42,14 @@ def test_usage_limits_and_tool_caches_are_for_each_trial(server):
         return get_weather(city)
 
     given = crew_of(agent(server.url, [counted]), cache=True)
-    given.kickoff({"input": "In City0?"})
+    run_as_user(given, {"input": "In City0?"})
     assert Suite(concurrency=1).run(given, cities(1), trials=3)["passed"] == 3
     assert len(calls) == 4
 
 
 def test_a_chained_responses_model_does_not_carry_on_from_another_trial(server):
     given = agent(server.url, tools=[], llm=llm(server.url, api="responses", auto_chain=True))
-    given.kickoff("mine")
+    run_as_user(given, "mine")
     assert given.llm.last_response_id
     assert Suite(concurrency=1).run(given, [Case("x")], trials=2)["passed"] == 2
     assert not any(request.get("previous_response_id") for request in server.requests)
@@ -58,7 +58,7 @@ def test_a_chained_responses_model_does_not_carry_on_from_another_trial(server):
 def test_agents_with_one_role_keep_their_own_tasks_and_context(server):
     server.script = lambda request: Reply(f"answer {request.number}")
     earlier = crew(server.url)
-    earlier.kickoff({"input": "x"})
+    run_as_user(earlier, {"input": "x"})
     members = [agent(server.url, tools=[], backstory=story) for story in ("First.", "Second.")]
     first = Task(description="{input}", expected_output="Text.", agent=members[0])
     second = Task(description="More.", expected_output="Text.", agent=members[1], context=[first, earlier.tasks[0]])
@@ -132,5 +132,5 @@ def test_an_edit_refuses_a_resume_and_another_port_does_not(server, tmp_path, ma
 def test_the_users_own_kickoff_leaves_the_fingerprint(server):
     given = crew_of(agent(server.url, goal="think about {input}"), task_callback=print)
     before = from_crewai(given).fingerprint()
-    given.kickoff({"input": "Paris"})
+    run_as_user(given, {"input": "Paris"})
     assert from_crewai(given).fingerprint() == before

@@ -2,7 +2,7 @@ import pytest
 from crewai import BaseLLM, Crew, Process, Task
 from crewai.tools.tool_failure import ToolFailure
 
-from crewai_agents import agent, crew, crew_of, llm
+from crewai_agents import agent, crew, crew_of, llm, run_as_user
 from entropy import Case, EntropyWarning, Suite, current_trial, from_crewai
 from entropy_testing import Call, Drop, Fault, Reply, get_weather, weather_script
 
@@ -123,7 +123,7 @@ def test_a_hierarchical_crew_delegates_before_and_after_a_run_of_its_own(server)
         results = Suite().run(bound, [Case("x", expected="Done.", expected_tools=["get_weather"])], trials=3)
         assert results["passed"] == 3
         assert [(m.sender, m.recipient) for m in results.trials[0].run.messages] == [("Crew Manager", "forecaster")]
-        given.kickoff({"input": "mine"})
+        run_as_user(given, {"input": "mine"})
     assert prints[0] == prints[1]
 
 

@@ -3,6 +3,7 @@
 from functools import cache
 
 from crewai import LLM, Agent, Crew, Task
+from crewai.events import crewai_event_bus
 from crewai.flow.flow import Flow, listen, start
 from crewai.tools import tool
 
@@ -36,6 +37,12 @@ def crew_of(member, description="Answer the user: {input}", task=None, others=()
 
 def crew(url, *args, **options):
     return crew_of(agent(url), *args, **options)
+
+
+def run_as_user(given, inputs):
+    """A plain kickoff, to its very end: CrewAI's listeners go on writing to the object after ``kickoff`` returns."""
+    given.kickoff(inputs)
+    assert crewai_event_bus.flush()
 
 
 class WeatherFlow(Flow):
