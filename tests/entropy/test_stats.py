@@ -28,7 +28,7 @@ def test_cases_with_equal_trials_are_pooled():
 @given(st.lists(samples, min_size=1, max_size=8))
 def test_intervals_hold_the_estimate_and_are_never_zero_wide(cases):
     rate = rates.mean_rate(cases)
-    anytime = sequential.anytime_interval(rate, rates.effective_trials(cases))
+    anytime = rates.these_cases_interval(cases, sequential.anytime_interval)
     for low, high in (rates.these_cases_interval(cases), rates.new_cases_interval(cases), anytime):
         assert 0 <= low <= rate <= high <= 1
         assert high - low > 0.001
@@ -55,10 +55,29 @@ def test_new_cases_count_as_one_trial_each_when_all_trials_agree():
     assert rates.new_cases_interval([(5, 10)]) == (0, 1)
 
 
-def test_the_summary_gives_a_wider_interval_when_trial_counts_are_lopsided():
-    assert intervals.coverage(intervals.cautious, *intervals.LOPSIDED, 200)[0] >= 0.95
-    assert "Cases have 2 to 40 trials. If those" in scored(a="PP", b="P" * 40, c="P" * 40).summary()
-    assert "Cases have" not in scored(a="P" * 9, b="P" * 10, c="P" * 10).summary()
+def test_trial_counts_that_differ_little_use_the_effective_n():
+    rate, n = (8 / 9 + 0.7 + 1) / 3, 3**2 / (1 / 9 + 1 / 10 + 1 / 10)
+    expected = [stats.beta.ppf(0.025, rate * n, n - rate * n + 1), stats.beta.ppf(0.975, rate * n + 1, n - rate * n)]
+    assert scored(a="P" * 8 + "F", b="P" * 7 + "FFF", c="P" * 10)["success_rate_ci"] == pytest.approx(expected)
+
+
+@given(st.lists(samples, min_size=1, max_size=8))
+def test_the_interval_lies_between_those_on_the_effective_n_and_on_the_fewest_trials(cases):
+    low, high = rates.these_cases_interval(cases)
+    narrow = intervals.on_effective_trials(cases)
+    wide = rates.clopper_pearson(rates.mean_rate(cases), len(cases) * min(total for _, total in cases))
+    assert wide[0] - 1e-9 <= low <= narrow[0] + 1e-9
+    assert narrow[1] - 1e-9 <= high <= wide[1] + 1e-9
+
+
+@pytest.mark.parametrize("trials", [1, 2, 5, 20])
+@pytest.mark.parametrize(("stable", "outcome"), [(1, "P"), (19, "P"), (19, "F")])
+def test_the_interval_covers_when_the_only_flaky_case_has_the_fewest_trials(trials, stable, outcome):
+    others = {f"stable{n}": outcome * 50 for n in range(stable)}
+    found = [scored(flaky="P" * x + "F" * (trials - x), **others)["success_rate_ci"] for x in range(trials + 1)]
+    for rate in (n / 50 for n in range(1, 50)):
+        truth = (rate + stable * (outcome == "P")) / (stable + 1)
+        assert stats.binom.pmf(range(trials + 1), trials, rate) @ [low <= truth <= high for low, high in found] >= 0.95
 
 
 def chao_wang_jost(counts):

@@ -18,8 +18,9 @@ THESE_CASES = {
     "2 cases always pass, 2 never, 1 at 50%, 10 trials": (fixed(1, 1, 0, 0, 0.5), 10),
     "5 cases at 80%, 2 to 50 trials": (fixed(*[0.8] * 5), [2, 5, 10, 20, 50]),
     "5 cases from Beta(1.4, 0.6), 2 to 50 trials": (beta(1.4, 0.6, 5), [2, 5, 10, 20, 50]),
+    "1 case at 50% with 2 trials, 19 always pass with 100": (fixed(0.5, *[1] * 19), [2, *[100] * 19]),
+    "5 cases at 80% with 3 trials, 15 always pass with 30": (fixed(*[0.8] * 5, *[1] * 15), [3] * 5 + [30] * 15),
 }
-LOPSIDED = (fixed(0.5, *[1] * 19), [2, *[100] * 19])
 NEW_CASES = {
     "5 cases from Beta(1.4, 0.6)": (beta(1.4, 0.6, 5), 0.7, 10),
     "20 cases from Beta(1.4, 0.6)": (beta(1.4, 0.6, 20), 0.7, 10),
@@ -47,18 +48,25 @@ def coverage(
     return held / runs, width / runs
 
 
-def cautious(cases: stats.Counts) -> stats.Interval:
-    """The interval that the summary adds when trial counts differ much."""
-    return stats.clopper_pearson(stats.mean_rate(cases), stats.fewest_trials(cases))
+def on_effective_trials(cases: stats.Counts) -> stats.Interval:
+    """The interval with no allowance for which cases are the flaky ones."""
+    return stats.clopper_pearson(stats.mean_rate(cases), stats.effective_trials(cases))
 
 
 def tables() -> Tables:
     runs = 20_000
-    rows = [(name, *coverage(stats.these_cases_interval, *setting, runs)) for name, setting in THESE_CASES.items()]
-    lopsided = "1 case at 50% with 2 trials, 19 always pass with 100"
-    rows.append((lopsided, *coverage(stats.these_cases_interval, *LOPSIDED, runs)))
-    rows.append(("The same, with the summary's wider interval", *coverage(cautious, *LOPSIDED, runs)))
-    yield f"These cases ({runs:,} runs a row)", ["Agent", "Coverage", "Width"], rows
+    yield (
+        f"These cases ({runs:,} runs a row)",
+        ["Agent", "Coverage", "Width", "The effective n alone", "Its width"],
+        (
+            (
+                name,
+                *coverage(stats.these_cases_interval, *setting, runs),
+                *coverage(on_effective_trials, *setting, runs),
+            )
+            for name, setting in THESE_CASES.items()
+        ),
+    )
     runs = 2000
     yield (
         f"New cases ({runs:,} runs a row)",

@@ -118,9 +118,7 @@ class Figures:
     def success_rate_ci(self) -> rates.Interval:
         if self.success_rate is None:
             return 0.0, 1.0
-        if self._sequential:
-            return anytime_interval(self.success_rate, rates.effective_trials(self.counts))
-        return rates.these_cases_interval(self.counts)
+        return rates.these_cases_interval(self.counts, anytime_interval if self._sequential else rates.clopper_pearson)
 
     @cached_property
     def success_rate_ci_new_cases(self) -> rates.Interval:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from .._errors import LogError
 from .._records.values import printable
-from .._stats import rates
 from .divergence import Divergence
 from .explain import Explainer, strength
 from .figures import CaseTally
@@ -175,22 +174,10 @@ def _notes(results: Results) -> list[str]:
             f"No behaviour repeated in {count(ceiling, 'case')}, so entropy is at its ceiling there. "
             "Run more trials, add a criterion, or group answers with equivalent=."
         )
-    counts = results._figures.counts
-    if rates.effective_trials(counts) > 1.5 * rates.fewest_trials(counts):
-        totals = [total for _, total in counts]
-        notes.append(
-            f"Cases have {min(totals):,} to {max(totals):,} trials. If those with the fewest are the flakiest, "
-            f"the success interval may be as wide as {_span(_cautious_interval(results))}%."
-        )
     notes += [printable(note, 400) for note in results.notes[:_MAX_NOTES]]
     if len(results.notes) > _MAX_NOTES:
         notes.append(f"... and {len(results.notes) - _MAX_NOTES} more in results.notes")
     return notes
-
-
-def _cautious_interval(results: Results) -> list[float]:
-    low, high = rates.clopper_pearson(results["success_rate"], rates.fewest_trials(results._figures.counts))
-    return [min(low, results["success_rate_ci"][0]), max(high, results["success_rate_ci"][1])]
 
 
 def failure_message(results: Results, verdict: Verdict) -> str:

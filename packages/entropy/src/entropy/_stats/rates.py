@@ -1,13 +1,15 @@
 """Success rates over cases, and their intervals. A case is a pair (passed, total)."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from math import comb, fsum
 
 Counts = Sequence[tuple[int, int]]
 Interval = tuple[float, float]
 TAIL = 0.025
+# With an n this many times too high, an end of the interval still misses at most TAIL ** (1 / 1.2) = 4.6% of the time.
+_ABOUT_EQUAL = 1.2
 
 
 def mean_rate(cases: Counts) -> float:
@@ -23,11 +25,6 @@ def effective_trials(cases: Counts) -> float:
     return len(cases) ** 2 / fsum(1 / total for _, total in cases)
 
 
-def fewest_trials(cases: Counts) -> int:
-    """The least that ``effective_trials`` may be worth, which is when only the case with the fewest trials varies."""
-    return len(cases) * min(total for _, total in cases)
-
-
 def clopper_pearson(rate: float, trials: float) -> Interval:
     """The exact 95% interval. ``trials`` need not be whole."""
     from scipy.special import betaincinv
@@ -38,9 +35,45 @@ def clopper_pearson(rate: float, trials: float) -> Interval:
     return low, high
 
 
-def these_cases_interval(cases: Counts) -> Interval:
-    """95% interval for the mean success rate of these very cases."""
-    return clopper_pearson(mean_rate(cases), effective_trials(cases))
+def these_cases_interval(cases: Counts, interval: Callable[[float, float], Interval] = clopper_pearson) -> Interval:
+    """95% interval for the mean success rate of these very cases.
+
+    ``effective_trials`` supposes that all cases vary alike. If those with few trials are the flaky ones, it is too
+    high, and a few trials cannot show that they are. So where counts differ, each end allows for the worst.
+    """
+    rate, trials = mean_rate(cases), effective_trials(cases)
+    totals = Counter(total for _, total in cases)
+    fewest = len(cases) * min(totals)
+    if trials <= _ABOUT_EQUAL * fewest:
+        return interval(rate, trials)
+
+    def lowest(share: float) -> float:
+        low, high, bound = -1.0, 1.0, 0.0
+        for _ in range(40):
+            middle = (low + high) / 2
+            mean, worth = _most_variable(totals, middle)
+            # One trial can move the mean by 1 / fewest, where the interval allows for steps of 1 / worth.
+            corrected = max(share - (1 / fewest - 1 / worth) / 2, 0.0)
+            if mean < interval(corrected, worth)[0]:
+                low, bound = middle, mean
+            else:
+                high = middle
+        return bound
+
+    return lowest(rate), 1 - lowest(1 - rate)
+
+
+def _most_variable(totals: Mapping[int, int], tilt: float) -> tuple[float, float]:
+    """A mean rate, and the trials that it is worth when the cases' rates give it the largest variance that they can.
+
+    ``totals`` counts the cases that have each number of trials. The mean rises from 0 to 1 as ``tilt``, the Lagrange
+    multiplier, goes from -1 to 1.
+    """
+    least, m = min(totals), sum(totals.values())
+    rates = {total: min(max((1 + tilt * total / least) / 2, 0.0), 1.0) for total in totals}
+    mean = fsum(totals[total] * rate for total, rate in rates.items()) / m
+    variance = fsum(totals[total] * rate * (1 - rate) / total for total, rate in rates.items()) / m**2
+    return mean, mean * (1 - mean) / variance
 
 
 def unseen_share(cases: int) -> float:
