@@ -135,6 +135,10 @@ def _reset(model: Any, *names: str) -> None:
             vars(model)[name] = type(model).model_fields[name].get_default(call_default_factory=True)
 
 
+# Worked out on first use, which fails if another trial's thread stores its own result on the class meanwhile.
+AgentExecutor.flow_definition()
+
+
 class _QuickExecutor(AgentExecutor):
     """With no initial state, an executor defines a pydantic class for one, which is dear, and then discards it.
 

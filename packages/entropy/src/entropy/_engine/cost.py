@@ -65,6 +65,12 @@ def has_price_data() -> bool:
     return find_spec("genai_prices") is not None
 
 
+@cache
+def load_price_data() -> None:
+    if has_price_data():
+        _listed_price("gpt-4o", 1, 1, 0, 0)
+
+
 class Pricer:
     """Prices a call from the user's prices, or else from the data bundled with genai-prices."""
 

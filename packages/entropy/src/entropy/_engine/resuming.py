@@ -18,7 +18,7 @@ _PACKAGES = {
     "agents": "openai-agents",
     "google.adk": "google-adk",
     "pydantic_ai": "pydantic-ai-slim",
-    **{name: name for name in ("anthropic", "autogen", "autogen_agentchat", "crewai", "genai_prices", "langchain")},
+    **{name: name for name in ("anthropic", "autogen", "autogen_agentchat", "crewai", "langchain")},
     **{name: name for name in ("langchain_core", "langgraph", "mcp", "ollama", "openai")},
 }
 
@@ -29,6 +29,7 @@ def make_header(name: str, parts: Mapping[str, Any], cases: Sequence[CaseInfo], 
     loaded = [
         _PACKAGES.get(m, m) for m in list(sys.modules) if m in _PACKAGES or (m.startswith("entropy") and "." not in m)
     ]
+    loaded.append("genai_prices")  # its data prices the calls to come
     versions = {found.name: found.version for package in sorted(loaded) for found in distributions(name=package)}
     return {
         "type": "header",

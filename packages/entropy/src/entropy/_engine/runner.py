@@ -21,6 +21,7 @@ from .._runtime.loops import abandon_background_loop, is_background
 from .._runtime.scope import TrialContext
 from .attempt import Attempt, Outcome
 from .cost import Pricer
+from .warmup import prepare_for_concurrency
 from .watchdog import GRACE_SECONDS, Watchdog
 
 _FIRST_BACKOFF = 1.0
@@ -51,6 +52,8 @@ class TrialRunner:
 
     def __post_init__(self) -> None:
         self._watchdog = Watchdog(self._timeout or math.inf)
+        if self.concurrency > 1:
+            prepare_for_concurrency()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TrialRunner, tuple(getattr(self, part.name) for part in fields(self) if part.init)

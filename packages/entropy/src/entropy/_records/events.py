@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import VERSION, BaseModel, ConfigDict, Field
+
+BUILDS_SAFELY = tuple(map(int, VERSION.split(".")[:2])) >= (2, 14)
+"""Whether pydantic can build a model on first use in several threads at once. CrewAI pins one that cannot."""
 
 
 class Record(BaseModel):
     """A frozen model that also takes its fields by position."""
 
-    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=BUILDS_SAFELY)
 
     if not TYPE_CHECKING:
 

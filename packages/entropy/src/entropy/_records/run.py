@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from .._errors import AdapterError
 from .error import RunError
-from .events import Event, LLMCall, Message, ToolCall, metered, total
+from .events import BUILDS_SAFELY, Event, LLMCall, Message, ToolCall, metered, total
 from .values import as_text
 
 
@@ -34,7 +34,7 @@ def _as_error(value: Any) -> Any:
 class AgentRun(BaseModel):
     """What an agent was given, what it did, and what it answered."""
 
-    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=BUILDS_SAFELY)
 
     run_id: Annotated[str, AfterValidator(lambda given: given or _next_id())] = Field(default="", validate_default=True)
     input: Any = None
