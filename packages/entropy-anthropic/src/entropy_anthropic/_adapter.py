@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from entropy import AdapterError, BaseAdapter, Trace, UsageError, as_text, has_base
+from entropy import AdapterError, BaseAdapter, Trace, UsageError, as_text, has_base, require_whole
 
 from ._recorder import ask, text_of
 
@@ -43,9 +43,8 @@ class AnthropicAdapter(BaseAdapter):
             raise UsageError(
                 f"from_anthropic takes a client such as Anthropic() or AsyncAnthropic(), not a {type(client).__name__}."
             )
-        for option, value in (("max_tokens", max_tokens), ("max_model_calls", max_model_calls)):
-            if type(value) is not int or value < 1:
-                raise UsageError(f"{option} must be a whole number of at least 1, not {value!r}.")
+        max_tokens = require_whole("max_tokens", max_tokens, 1)
+        max_model_calls = require_whole("max_model_calls", max_model_calls, 1)
         from ._tools import Toolbox
 
         super().__init__(name or "anthropic")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from entropy import BaseAdapter, Trace, UsageError, as_text, has_base
+from entropy import BaseAdapter, Trace, UsageError, as_text, has_base, require_whole
 
 if TYPE_CHECKING:
     from ._agentchat.chat import Chat as AgentChatChat
@@ -47,8 +47,7 @@ class AutoGenAdapter(BaseAdapter):
             raise UsageError(
                 f"AutoGenAdapter takes an AutoGen agent, group chat or team, not a {type(agent).__name__}."
             )
-        if type(max_steps) is not int or max_steps < 1:
-            raise UsageError(f"max_steps is a whole number from 1 up, not {max_steps!r}.")
+        max_steps = require_whole("max_steps", max_steps, 1)
         if sender is not None and not (is_classic(agent) and has_base(sender, "autogen", "ConversableAgent")):
             raise UsageError("sender= takes a classic ConversableAgent, and goes with a classic agent or group chat.")
         super().__init__(name or getattr(agent, "name", None) or type(agent).__name__)

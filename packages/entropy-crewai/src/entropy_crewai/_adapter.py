@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from entropy import BaseAdapter, Trace, UsageError, has_base
+from entropy import BaseAdapter, Trace, UsageError, has_base, require_whole
 
 
 def is_runnable(value: object) -> bool:
@@ -36,8 +36,7 @@ class CrewAIAdapter(BaseAdapter):
                 f"CrewAIAdapter takes a Crew, an Agent or a Flow, not {given}. "
                 "For a @CrewBase class, pass MyCrew().crew()."
             )
-        if type(max_model_calls) is not int or max_model_calls < 1:
-            raise UsageError(f"max_model_calls= takes a whole number of at least 1, not {max_model_calls!r}.")
+        max_model_calls = require_whole("max_model_calls", max_model_calls, 1)
         if input_key is not None and not (isinstance(input_key, str) and input_key):
             raise UsageError(f'input_key= takes a name, such as input_key="topic", not {input_key!r}.')
         from ._runners import runner_for

@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from entropy import UsageError
+from entropy import UsageError, require_whole
 
 from ._cluster import local_cluster
 from ._host import building
@@ -37,8 +37,7 @@ class DaskExecutor:
     name = "dask"
 
     def __init__(self, address: Any = None, *, workers: int | None = None, wait: float = 120) -> None:
-        if workers is not None and (type(workers) is not int or workers < 1):
-            raise UsageError(f"workers= takes a whole number of 1 or more, not {workers!r}.")
+        workers = None if workers is None else require_whole("workers", workers, 1)
         if isinstance(wait, bool) or not isinstance(wait, int | float) or not 0 < wait < math.inf:
             raise UsageError(f"wait= takes a number of seconds above 0, not {wait!r}.")
         if isinstance(address, str):

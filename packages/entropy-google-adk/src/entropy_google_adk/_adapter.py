@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from entropy import BaseAdapter, Trace, UsageError, has_base
+from entropy import BaseAdapter, Trace, UsageError, has_base, require_whole
 
 if TYPE_CHECKING:
     from google.adk.agents.run_config import RunConfig
@@ -43,9 +43,8 @@ class GoogleADKAdapter(BaseAdapter):
         if not is_adk(agent):
             given = f"the class {agent.__name__}" if isinstance(agent, type) else f"a {type(agent).__name__}"
             raise UsageError(f"from_google_adk takes an ADK agent, Workflow, App or Runner, not {given}.")
-        for option, limit in {"max_model_calls": max_model_calls, "max_events": max_events}.items():
-            if type(limit) is not int or limit < 1:
-                raise UsageError(f"{option}= takes a whole number of 1 or more, not {limit!r}.")
+        max_model_calls = require_whole("max_model_calls", max_model_calls, 1)
+        max_events = require_whole("max_events", max_events, 1)
         from ._isolation import Original
         from ._session import Options, run_configs
 

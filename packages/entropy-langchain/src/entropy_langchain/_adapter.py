@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from entropy import BaseAdapter, Trace, UsageError, has_base
+from entropy import BaseAdapter, Trace, UsageError, has_base, require_whole
 
 if TYPE_CHECKING:
     from ._runner import Runner
@@ -51,8 +51,8 @@ class LangChainAdapter(BaseAdapter):
                 raise UsageError(f"{option} must be the name of a key, not {key!r}.")
         if not isinstance(extra_inputs, Mapping | None):
             raise UsageError(f"extra_inputs must be a dict, not a {type(extra_inputs).__name__}.")
-        if max_model_calls is not None and (type(max_model_calls) is not int or max_model_calls < 1):
-            raise UsageError(f"max_model_calls must be a whole number of at least 1, or None, not {max_model_calls!r}.")
+        if max_model_calls is not None:
+            max_model_calls = require_whole("max_model_calls", max_model_calls, 1)
         from ._shapes import shape_of
 
         super().__init__(name or runnable.get_name())

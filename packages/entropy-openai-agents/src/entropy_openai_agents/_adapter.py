@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from entropy import BaseAdapter, Trace, TrialDeps, UsageError, as_text, has_base
+from entropy import BaseAdapter, Trace, TrialDeps, UsageError, as_text, has_base, require_whole
 
 _OUTAGE = re.compile(r"server_error|rate_limit_exceeded|server_is_overloaded")
 
@@ -44,8 +44,7 @@ class OpenAIAgentsAdapter(BaseAdapter):
                 f"from_openai takes an Agent of the OpenAI Agents SDK, not a {type(agent).__name__}. "
                 "For other code, pass a function from the input to the answer."
             )
-        if type(max_turns) is not int or max_turns < 1:
-            raise UsageError(f"max_turns must be a whole number of at least 1, not {max_turns!r}.")
+        max_turns = require_whole("max_turns", max_turns, 1)
         if hooks is not None and not has_base(hooks, "agents", "RunHooksBase"):
             raise UsageError(f"hooks is a {type(hooks).__name__}. Pass an instance of agents.RunHooks.")
         from ._running import checked_config

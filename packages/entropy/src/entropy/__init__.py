@@ -8,6 +8,7 @@ from ._adapters.deps import TrialDeps
 from ._adapters.generic import GenericAdapter, from_custom, wrap
 from ._adapters.sdk import has_base, require_attributes
 from ._adapters.tracing import record, traced_tool
+from ._checks import require_whole
 from ._errors import (
     AdapterError,
     AdapterNotFound,
@@ -136,6 +137,7 @@ __all__ = [
     "record",
     "register_plugin",
     "require_attributes",
+    "require_whole",
     "run_in_thread",
     "same_meaning",
     "traced_tool",

@@ -9,11 +9,11 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+from .._checks import require_number
 from .._errors import UsageError
 from .._install import install_command
 from .._records.events import LLMCall
 from .._results.trial import Usage
-from .checks import require_number
 
 _DATED = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
 

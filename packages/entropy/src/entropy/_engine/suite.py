@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .._checks import require_number, require_whole
 from .._dataset.case import Case
 from .._dataset.dataset import Dataset
 from .._errors import EntropyWarning, UsageError
@@ -20,7 +21,6 @@ from .._results.gate import Gate
 from .._results.results import Results
 from .._runtime.loops import block_on, run_on
 from .._runtime.threads import is_async
-from .checks import require_number, require_whole
 from .cost import Budget, Pricer
 from .executor import Executor, find_executor
 from .session import LoopBlocked, RunOptions, Session

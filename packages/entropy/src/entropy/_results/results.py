@@ -11,6 +11,7 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from .._checks import require_whole
 from .._errors import UsageError
 from .._stats import rates
 from .about import CaseInfo, RunInfo
@@ -180,8 +181,7 @@ class Results(Mapping[str, Any]):
     def _mean_chance(self, chance: Callable[[int, int, int], float], k: int) -> float:
         counts = self._figures.counts
         fewest = min((total for _, total in counts), default=0)
-        if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
-            raise UsageError(f"k must be a whole number of at least 1, not {k!r}.")
+        k = require_whole("k", k, 1)
         if k > fewest:
             raise UsageError(f"k={k} needs at least {k} trials of every case, and one has {fewest}. Run more trials.")
         return fsum(chance(passed, total, k) for passed, total in counts) / len(counts)

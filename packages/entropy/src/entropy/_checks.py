@@ -5,10 +5,11 @@ import operator
 from numbers import Real
 from typing import Any
 
-from .._errors import UsageError
+from ._errors import UsageError
 
 
 def require_whole(name: str, value: Any, least: int | None = None) -> int:
+    """The setting called ``name`` as an ``int``, or a ``UsageError`` if it is not one of at least ``least``."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or (least is not None and value < least):
         raise UsageError(
             f"{name} must be a whole number{'' if least is None else f' of at least {least}'}, not {value!r}."
