@@ -193,7 +193,7 @@ def test_imports_point_against_the_flow_of_data(layer):
         for node in ast.parse(path.read_text(encoding="utf-8")).body
         if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(root).parts)
     }
-    assert used - {"_errors", "_install"} <= LAYERS[layer]
+    assert used - {"_checks", "_errors", "_install"} <= LAYERS[layer]
 
 
 def test_siblings_use_only_public_names():

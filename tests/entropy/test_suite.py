@@ -21,7 +21,7 @@ from entropy import (
     from_factory,
     traced_tool,
 )
-from entropy._engine import session
+from entropy._engine import progress
 from processes import python
 
 ONE = [Case("x", expected="x")]
@@ -146,7 +146,7 @@ def test_sync_agents_really_run_at_once():
 
 
 def test_a_slow_serial_run_hints_at_concurrency(monkeypatch, capsys):
-    monkeypatch.setattr(session, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(progress, "_SLOW_SECONDS", 0)
     Suite(concurrency=1).run(str, ONE)
     assert capsys.readouterr().err == ""
     Suite().run(str, ONE)

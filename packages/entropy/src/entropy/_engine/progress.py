@@ -2,9 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from time import monotonic
 
+from .._records.values import printable
 from .._results.trial import Trial
+
+_SLOW_SECONDS = 10.0
 
 
 def _in_notebook() -> bool:
@@ -16,7 +20,30 @@ def someone_is_watching() -> bool:
 
 
 @contextmanager
-def progress_bar(done: int, total: int) -> Iterator[Callable[[Trial], None]]:
+def watch(done: int, total: int, bar: bool, serial_agent: str | None) -> Iterator[Callable[[Trial], None] | None]:
+    """What to call with each trial, if anything. ``serial_agent`` names one that runs one at a time by default."""
+    began, left = monotonic(), total - done
+
+    with _progress_bar(done, total) if bar else nullcontext() as advance:
+
+        def on_trial(trial: Trial) -> None:
+            nonlocal left, serial_agent
+            left -= 1
+            if advance:
+                advance(trial)
+            if serial_agent is not None and left > 1 and monotonic() - began > _SLOW_SECONDS:
+                print(
+                    f"Trials of {printable(serial_agent)} run one at a time, since it may keep state. "
+                    "If it does not, Suite(concurrency=16) (--concurrency 16) is faster.",
+                    file=sys.stderr,
+                )
+                serial_agent = None
+
+        yield advance if serial_agent is None else on_trial
+
+
+@contextmanager
+def _progress_bar(done: int, total: int) -> Iterator[Callable[[Trial], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from .._errors import LogError
 from .._records.fingerprint import fingerprint
 from .._records.values import brief, digest
 from .._results.about import CaseInfo
 from .._results.log.lines import FORMAT, VERSION, Line
+from .._results.log.reader import LogContents
 
 # module -> distribution; the versions of those that are loaded go in the header
 _PACKAGES = {
@@ -46,7 +48,23 @@ def make_header(name: str, parts: Mapping[str, Any], cases: Sequence[CaseInfo], 
     }
 
 
-def changes(old: Line, new: Line) -> list[str]:
+def carry_on(earlier: LogContents, header: Line, allow_changed: bool) -> None:
+    """Give a new header what it inherits from the run that it resumes, or refuse if their trials are unlike."""
+    before, settings = earlier.results()._info, header["settings"]
+    header["notes"] = list(earlier.header["notes"])
+    if changed := "; ".join(_changes(earlier.header, header)):
+        if not allow_changed:
+            raise LogError(
+                f"Cannot resume {earlier.path}: {changed}. Old and new trials would mix. "
+                "Log to another path, or pass allow_changed=True (--allow-changed)."
+            )
+        header["notes"].append(f"Resumed after a change, so trials mix: {changed}.")
+    header["topped_up"] = before.topped_up or before.stopped_early or settings["trials"] > (before.trials or 0)
+    if settings["seed"] is None:
+        settings["run_seed"] = before.seed
+
+
+def _changes(old: Line, new: Line) -> list[str]:
     """What differs between two headers that would make their trials unlike."""
     found = []
     before, after = old["agent"]["fingerprint"], new["agent"]["fingerprint"]

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .._adapters.base import BaseAdapter
@@ -28,8 +27,8 @@ from .attempt import Interrupted
 from .collector import Collector
 from .cost import Budget
 from .grouping import group_answers
-from .progress import progress_bar, someone_is_watching
-from .resuming import changes, make_header
+from .progress import someone_is_watching, watch
+from .resuming import carry_on, make_header
 from .runner import TrialRunner, global_generators_restored
 from .scheduler import Scheduler
 
@@ -37,7 +36,6 @@ if TYPE_CHECKING:
     from .suite import Suite
 
 _ISOLATED_CONCURRENCY = 16
-_SLOW_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -166,20 +164,8 @@ class Session:
         }
         header = make_header(self.agent.name, self._parts, self._infos, settings)
         if earlier.header:
-            before = earlier.results()._info
-            changed = "; ".join(changes(earlier.header, header))
-            if changed and not options.allow_changed:
-                raise LogError(
-                    f"Cannot resume {log.path}: {changed}. Old and new trials would mix. "
-                    "Log to another path, or pass allow_changed=True (--allow-changed)."
-                )
-            header["notes"] = earlier.header["notes"] + [f"Resumed after a change, so trials mix: {changed}."] * bool(
-                changed
-            )
-            header["topped_up"] = before.topped_up or before.stopped_early or options.trials > (before.trials or 0)
-            if suite.seed is None:
-                settings["run_seed"] = before.seed
-            self._info = replace(self._info, seed=settings["run_seed"], topped_up=header["topped_up"])
+            carry_on(earlier, header, options.allow_changed)
+            self._info = replace(self._info, seed=header["settings"]["run_seed"], topped_up=header["topped_up"])
             self._collector.notes.update(dict.fromkeys(header["notes"]))
             self._collector.restore(earlier.trials.values())
             if earlier.groups.get("equivalent", False) == self._equivalent:
@@ -192,26 +178,8 @@ class Session:
         planned = options.trials * len(self._cases)
         done = sum(trial.index < options.trials and not trial.provider_error for trial in collector.trials())
         shown = someone_is_watching() if options.progress is None else options.progress
-        began, left = monotonic(), planned - done
-        may_hint = self._suite.concurrency is None and self._concurrency == 1
-
-        with ExitStack() as stack:
-            advance = stack.enter_context(progress_bar(done, planned)) if shown else None
-
-            def on_trial(trial: Trial) -> None:
-                nonlocal left, may_hint
-                left -= 1
-                if advance:
-                    advance(trial)
-                if may_hint and left > 1 and monotonic() - began > _SLOW_SECONDS:
-                    may_hint = False
-                    print(
-                        f"Trials of {printable(self.agent.name)} run one at a time, since it may keep state. "
-                        "If it does not, Suite(concurrency=16) (--concurrency 16) is faster.",
-                        file=sys.stderr,
-                    )
-
-            collector.on_trial = on_trial if advance or may_hint else None
+        unasked_serial = self._suite.concurrency is None and self._concurrency == 1
+        with watch(done, planned, shown, self.agent.name if unasked_serial else None) as collector.on_trial:
             yield
 
     async def _group(self, equivalent: Any) -> None:
