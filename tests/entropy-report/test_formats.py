@@ -195,6 +195,17 @@ def test_api_keys_are_masked_without_a_log(monkeypatch):
         assert "sk-abc" not in written
 
 
+def test_secrets_known_by_their_names_are_masked_in_a_run_without_a_log():
+    def agent(_):
+        record(ToolCall("login", {"user": "ada", "password": 'hunter2 " hunter2'}, error="GET /a?key=hunter2hunter2"))
+        return {"user": "ada", "session_token": "hunter2"}
+
+    results = run(agent, [Case("q", expected="a")])
+    for written in (to_html(results), to_markdown(results), to_csv(results)):
+        assert "hunter2" not in written
+        assert "ada" in written
+
+
 @pytest.mark.parametrize(
     ("name", "start"), [("a.HTML", "<!doctype"), ("a.md", "## "), ("a.csv", "\ufeffcase_id,"), ("a.json", "{")]
 )

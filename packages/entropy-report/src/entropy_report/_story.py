@@ -76,7 +76,7 @@ class Story:
         self.verdict = results.verdict if verdict is None else verdict
         self.comparison = None if baseline is None else compare(baseline, results)
         self.divergences = results.explain(unconfirmed=True)
-        self.redact = Redactor()
+        self.redact = Redactor().shown
         found = {divergence.case_id: divergence for divergence in self.divergences}
         trials: dict[str, list[Trial]] = {name: [] for name in results.case_info}
         for trial in results.trials:

@@ -26,7 +26,7 @@ def to_csv(results: Results) -> str:
     """A row for each trial. An unknown figure is an empty cell, and text that starts like a formula gets a ``'``."""
     if not isinstance(results, Results):
         raise UsageError("A report takes Results. Read a log with Results.load(path).")
-    out, redact = io.StringIO(), Redactor()
+    out, redact = io.StringIO(), Redactor().shown
     writer = csv.writer(out)
     writer.writerow(_COLUMNS)
     behaviors = {

@@ -18,6 +18,7 @@ _KEY_IN_ERROR = re.compile(
     r"|(://)[^/\s:@]+:[^/\s@]+(?=@)",
     re.IGNORECASE,
 )
+_NAMED_TEXT = re.compile(r"""(["'])([\w.-]{1,80})\1: ?(?:"((?:[^"\\]|\\.)+)|'((?:[^'\\]|\\.)+))""")
 
 
 def is_secret_name(name: object) -> bool:
@@ -43,6 +44,14 @@ class Redactor:
         for secret in self._known:
             text = text.replace(secret, MASK)
         return _KEY_SHAPES.sub(MASK, text) if "sk-" in text or "AIza" in text else text
+
+    def shown(self, text: str) -> str:
+        """For text that others will read: also masks what follows a name such as ``"password":`` or ``Bearer``."""
+        return mask_quoted_keys(_NAMED_TEXT.sub(_mask_if_secret, self(text)))
+
+
+def _mask_if_secret(pair: re.Match[str]) -> str:
+    return pair[0].removesuffix(pair[3] or pair[4]) + MASK if is_secret_name(pair[2]) else pair[0]
 
 
 def mask_quoted_keys(text: str) -> str:
