@@ -89,3 +89,8 @@ def test_a_wrong_path_is_named():
         with pytest.raises(openai.NotFoundError, match="nothing at /embeddings"):
             client.embeddings.create(model="m", input="x")
         assert server.requests == []
+
+
+def test_a_script_given_by_position_is_refused():
+    with pytest.raises(ValueError, match="script="):
+        ModelServer(lambda request: Reply("hi"))

@@ -10,6 +10,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+from entropy import UsageError
+
 from .dialects import read_request
 from .dialects.base import Dialect
 from .script import Conversation, Drop, Fault, Json, Reply, Script
@@ -46,6 +48,8 @@ class ModelServer(ThreadingHTTPServer):
         fail_headers: Mapping[str, str] | None = None,
         script: Script = weather_script,
     ) -> None:
+        if not isinstance(latency, int | float):
+            raise UsageError(f"latency takes seconds, not a {type(latency).__name__}. Pass a script as script=.")
         super().__init__(("127.0.0.1", 0), _Handler)
         self.latency, self.script = latency, script
         self.fail_every, self.fail_status, self.fail_headers = fail_every, fail_status, fail_headers
