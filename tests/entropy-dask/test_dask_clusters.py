@@ -133,7 +133,7 @@ def test_losing_the_cluster_ends_the_run_and_keeps_the_finished_trials(tmp_path)
     "arguments", [{"address": 8786}, {"address": ""}, {"address": "inproc://a/1/1"}, {"workers": 0}, {"wait": 0}]
 )
 def test_bad_arguments_are_refused(arguments):
-    with pytest.raises(UsageError, match="takes a"):
+    with pytest.raises(UsageError, match="takes a|workers must be a whole number"):
         DaskExecutor(**arguments)
 
 

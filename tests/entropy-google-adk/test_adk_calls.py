@@ -49,7 +49,7 @@ def test_an_agent_is_found_and_named(server):
     [
         ("text", {}, "not a str"),
         (LlmAgent, {}, "not the class LlmAgent"),
-        (None, {"max_model_calls": 0}, "max_model_calls="),
+        (None, {"max_model_calls": 0}, "max_model_calls must be a whole number"),
         (None, {"run_config": {"max_model_calls": 1}}, "RunConfig, not a dict"),
         (None, {"run_config": RunConfig(support_cfc=True)}, "Live API"),
     ],
