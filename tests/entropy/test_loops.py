@@ -79,7 +79,8 @@ def test_an_async_agent_may_call_another_synchronously():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_dropped_client_that_closes_late_does_not_hang_another_trial():
+@pytest.mark.parametrize("run", [Suite.run, lambda *args: asyncio.run(Suite.arun(*args))], ids=["run", "arun"])
+def test_a_dropped_client_that_closes_late_does_not_hang_another_trial(run):
     late = []
 
     class Dropped:
@@ -104,4 +105,4 @@ def test_a_dropped_client_that_closes_late_does_not_hang_another_trial():
                 peer.sendall(b"x")
                 return (await reader.read(1)).decode()
 
-    assert Suite(timeout=5).run(agent, CASES, 1).trials[0].reason == ""
+    assert run(Suite(timeout=5), agent, CASES, 1).trials[0].reason == ""

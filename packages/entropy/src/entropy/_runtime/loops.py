@@ -51,7 +51,6 @@ def background_loop() -> _Loop:
         if _background is None:
             _background = asyncio.new_event_loop()
             _background.set_default_executor(DaemonExecutor())
-            guard_transports(_background)
             _drive(_background)
         return _background
 
@@ -81,6 +80,7 @@ class Home:
 
     def __init__(self, loop: _Loop | None = None) -> None:
         self.loop = loop
+        guard_transports()
 
     def claim(self, offered: _Loop | None = None) -> _Loop:
         with _lock:

@@ -5,30 +5,19 @@ collected with it (``from_factory`` drops one for each trial) then closes it aga
 connection has been given by then. The loop stops reading that one, and an innocent trial times out.
 """
 
-import asyncio
+from asyncio import selector_events
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 
 @cache
-def _marking_itself_closed(transport_class: Any) -> Any:
+def guard_transports() -> None:
+    """For the whole process: the loop may be the caller's, and the connection older than the run."""
+    transport: Any = selector_events._SelectorTransport  # type: ignore[attr-defined]
+    collect = transport.__del__
+
     def __del__(self: Any) -> None:
-        self._closing = True
-        self._conn_lost += 1
-        transport_class.__del__(self)
+        self._closing, self._conn_lost = True, 1
+        collect(self)
 
-    return type(transport_class.__name__, (transport_class,), {"__del__": __del__, "__slots__": ()})
-
-
-def guard_transports(loop: asyncio.AbstractEventLoop) -> None:
-    """For a loop of our own."""
-    connect = loop.create_connection
-
-    async def create_connection(*args: Any, **kwargs: Any) -> Any:
-        transport, protocol = await connect(*args, **kwargs)
-        if hasattr(transport, "_sock_fd"):
-            transport.__class__ = _marking_itself_closed(cast(Any, type(transport)))
-        return transport, protocol
-
-    if isinstance(loop, asyncio.SelectorEventLoop):
-        loop.create_connection = create_connection  # type: ignore[method-assign]
+    transport.__del__ = __del__
