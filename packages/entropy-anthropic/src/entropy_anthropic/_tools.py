@@ -97,7 +97,8 @@ def _as_function(given: partial[Any]) -> Callable[..., Any]:
     function: Any = call_async if inspect.iscoroutinefunction(given) else call
     function.__name__, function.__doc__ = given.func.__name__, given.func.__doc__
     function.__signature__ = inspect.Signature(left)
-    function.__annotations__ = {p.name: p.annotation for p in left if p.annotation is not p.empty}
+    annotations = function.__annotations__ = {p.name: p.annotation for p in left if p.annotation is not p.empty}
+    function.__annotate__ = lambda format: annotations  # what functools.wraps copies from Python 3.14 on
     return cast(Callable[..., Any], function)
 
 

@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import lru_cache, partial
+from functools import WRAPPER_ASSIGNMENTS, lru_cache, partial
 from logging import Logger
 from pathlib import PurePath
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -61,7 +61,10 @@ def _layout(cls: type) -> tuple[Callable[[type], Any], tuple[Any, ...]]:
 
 def _fields(value: Any) -> dict[str, Any]:
     cls: type = type(value)
-    fields = dict(vars(value)) if cls.__dictoffset__ else {}
+    fields: dict[str, Any] = {}
+    if cls.__dictoffset__:
+        with suppress(TypeError):  # from Python 3.12, typing's objects have the offset and hide the dict
+            fields.update(vars(value))
     for slot in _layout(cls)[1]:
         with suppress(AttributeError):
             fields[slot.__name__] = slot.__get__(value)
@@ -93,7 +96,7 @@ def with_cell(function: Any, name: str, content: Any) -> Any:
 
 def _rebuilt(function: FunctionType, scope: dict[str, Any], cells: list[CellType]) -> FunctionType:
     twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, tuple(cells))
-    for name in ("__kwdefaults__", "__annotations__", "__doc__", "__module__", "__qualname__"):
+    for name in ("__kwdefaults__", *WRAPPER_ASSIGNMENTS):
         setattr(twin, name, getattr(function, name))
     vars(twin).update(vars(function))
     return twin

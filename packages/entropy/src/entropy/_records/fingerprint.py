@@ -83,7 +83,9 @@ class _Describer:
         return value
 
     def code(self, value: Any, written: _Names, depth: int) -> Any:
-        name = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else type(value).__name__
+        # From Python 3.14 a partial counts as a routine, though it has no name.
+        named = inspect.isroutine(value) or inspect.isclass(value)
+        name = getattr(value, "__name__", type(value).__name__) if named else type(value).__name__
         if id(value) in self.seen or depth > _MAX_DEPTH:
             return name
         self.seen[id(value)] = value
