@@ -25,6 +25,7 @@ _T = TypeVar("_T")
 _Names = frozenset[str]
 _NO_NAMES: _Names = frozenset()
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None), type})
+_PLAIN = frozenset({list, dict})
 _MUTABLE = (list, dict, set, deque)
 _FRAMEWORK = frozenset({"autogen", "autogen_agentchat", "autogen_core", "autogen_ext"})
 _NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen", "pydantic"}
@@ -169,13 +170,16 @@ class Copier(ABC):
         if cls in _ATOMS:
             return value
         twin: _T | None = self._twins.get(id(value))
-        if twin is None:
-            if self._owned(cls):
-                twin = self.duplicate(value)
-            elif (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
-                twin = self._rewired(value, names)
-            else:
-                return value
+        if twin is not None:
+            return twin
+        if names is None and cls in _PLAIN:
+            return self._plain(value, None)
+        if self._owned(cls):
+            twin = self.duplicate(value)
+        elif (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
+            twin = self._rewired(value, names)
+        else:
+            return value
         return self.remember(value, twin)
 
     def remember(self, value: Any, twin: _T) -> _T:
@@ -211,10 +215,24 @@ class Copier(ABC):
             owned = self._known[cls] = self.owns(cls)
         return bool(owned)
 
+    def _plain(self, value: Any, names: _Names | None) -> Any:
+        """Lists and dicts are most of what is copied, and most of their items are atoms, which need no call."""
+        twin = self._twins[id(value)] = value.copy()
+        if type(value) is dict and not _ATOMS.issuperset(map(type, value)):
+            twin.clear()
+            twin.update({self.copy(key, names): self.copy(item, names) for key, item in value.items()})
+            return twin
+        for place, item in twin.items() if type(twin) is dict else enumerate(twin):
+            if type(item) not in _ATOMS:
+                twin[place] = self.copy(item, names)
+        return twin
+
     def _rewired(self, value: Any, names: _Names | None) -> Any:
         cls: type = type(value)
+        if cls in _PLAIN:
+            return self._plain(value, names)
         if isinstance(value, _MUTABLE):
-            twin: Any = self.remember(value, cls() if cls in _MUTABLE[:3] else copy.copy(value))
+            twin: Any = self.remember(value, copy.copy(value))
             twin.clear()
             if isinstance(value, defaultdict):
                 twin.default_factory = self.copy(value.default_factory)

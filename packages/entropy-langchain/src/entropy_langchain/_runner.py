@@ -69,7 +69,7 @@ class Runner:
         try:
             with (
                 self._isolation.apply(state.setdefault("private", {}), builder.streaming),
-                nullcontext() if self._tracing else tracing_context(enabled=False),
+                nullcontext() if self._tracing else tracing_context(enabled=False, parent=False),
             ):
                 if self._sync:
                     result = await run_in_thread(self._runnable.invoke, request.payload, config, **request.options)

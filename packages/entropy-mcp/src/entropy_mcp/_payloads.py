@@ -54,6 +54,6 @@ def answer_of(result: Mapping[str, Any]) -> Any:
         return structured
     # The SDK wraps scalars and lists in {"result": ...}, but not their text. A tool's own object is the same in both.
     with suppress(ValueError, RecursionError):
-        if isinstance(content, str) and json.loads(content) == structured:
+        if isinstance(content, str) and '"result"' in content and json.loads(content) == structured:
             return structured
     return structured["result"]
