@@ -23,7 +23,7 @@ from entropy import (
     traced_tool,
     wrap,
 )
-from entropy._engine import runner
+from entropy._engine import retrying
 from entropy_testing import ModelServer
 
 ONE = [Case("x", expected="x")]
@@ -31,7 +31,7 @@ ONE = [Case("x", expected="x")]
 
 @pytest.fixture(autouse=True)
 def quick_backoff(monkeypatch):
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr(retrying, "_FIRST_BACKOFF", 0.001)
 
 
 class HTTPError(Exception):
@@ -125,7 +125,7 @@ def test_no_retry_comes_before_the_provider_allows_it():
 
 def test_backoff_grows_and_is_jittered():
     error = RunError(type="Busy", kind="provider")
-    first, fourth = ({runner._backoff(error, retries) for _ in range(20)} for retries in (0, 3))
+    first, fourth = ({retrying.backoff(error, retries) for _ in range(20)} for retries in (0, 3))
     assert len(first) == 20
     assert max(first) < min(fourth)
 

@@ -21,13 +21,10 @@ from .._runtime.loops import abandon_background_loop, is_background
 from .._runtime.scope import TrialContext
 from .attempt import Attempt, Outcome
 from .cost import Pricer
+from .retrying import backoff
 from .warmup import prepare_for_concurrency
 from .watchdog import GRACE_SECONDS, Watchdog
 
-_FIRST_BACKOFF = 1.0
-_LONGEST_BACKOFF = 30.0
-_LONGEST_RETRY_AFTER = 300.0
-_jitter = random.SystemRandom()
 _LOOP_BLOCKED = (
     "Blocking code in an async agent held up the event loop, so other trials waited too, and may have timed out "
     "through no fault of their own. Make the agent a plain def, or await its slow calls."
@@ -106,7 +103,7 @@ class TrialRunner:
             run = outcome[2]
             if run.events:
                 spent = spent.plus(usage_of(run, self._pricer))
-            if run.error is None or retries == self._retries or (wait := _backoff(run.error, retries)) is None:
+            if run.error is None or retries == self._retries or (wait := backoff(run.error, retries)) is None:
                 break
             retries += 1
             await asyncio.sleep(wait)
@@ -138,15 +135,6 @@ class TrialRunner:
         attempts = [attempt for attempt in attempts if attempt.task is asyncio.current_task(loop)] or attempts
         outcomes = [(attempt.trial, attempt.timed_out()) for attempt in attempts]
         return [self._trial(t.case_id, t.index, o, usage_of(o[2], self._pricer), (_LOOP_BLOCKED,)) for t, o in outcomes]
-
-
-def _backoff(error: RunError, retries: int) -> float | None:
-    """The seconds to wait before another attempt, or ``None`` if there should be none."""
-    if error.kind != "provider" or (error.retry_after or 0) > _LONGEST_RETRY_AFTER:
-        return None
-    if error.retry_after is not None:
-        return error.retry_after + _jitter.uniform(0, min(error.retry_after / 4, 1))
-    return min(_FIRST_BACKOFF * 2.0 ** min(retries, 10), _LONGEST_BACKOFF) * _jitter.uniform(0.25, 1)
 
 
 def _seed_globals(seed: int) -> None:
