@@ -27,6 +27,13 @@ PROOFS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def quick_and_private(monkeypatch, tmp_path_factory):
+    """pip would compile every file of every framework, and CrewAI keeps databases in the user's data folder."""
+    monkeypatch.setenv("PIP_COMPILE", "false")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+
+
 @pytest.fixture(scope="session")
 def clone(tmp_path_factory):
     """The work tree as a repository of its own, so that what is not yet committed is tested too."""
@@ -67,6 +74,17 @@ class Environment:
 def environment(tmp_path):
     yield Environment(tmp_path)
     shutil.rmtree(tmp_path / "env")
+
+
+# The slowest tests come first, so that no worker is left to finish alone.
+def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
+    command = re.search(r"```sh\n(.+)\n", (clone / "README.md").read_text(encoding="utf-8"))[1]
+    run("git", "clone", clone, tmp_path)
+    said = run("bash", "-c", command, cwd=tmp_path, timeout=800)
+    assert "Success" in said.stdout
+    assert "SCRIPTED" in said.stderr
+    assert "refund" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    shutil.rmtree(tmp_path / ".venv")
 
 
 @pytest.mark.parametrize("route", ["path", "git", "wheels"])
@@ -144,13 +162,3 @@ def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment)
         assert extra in environment.run("print(*list_adapters())").split()
         environment.uv(clone / "packages/entropy-testing", "--no-deps")
         assert "Success" in run(environment.python, example, cwd=environment.folder).stdout
-
-
-def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
-    command = re.search(r"```sh\n(.+)\n", (clone / "README.md").read_text(encoding="utf-8"))[1]
-    run("git", "clone", clone, tmp_path)
-    said = run("bash", "-c", command, cwd=tmp_path, timeout=800)
-    assert "Success" in said.stdout
-    assert "SCRIPTED" in said.stderr
-    assert "refund" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    shutil.rmtree(tmp_path / ".venv")

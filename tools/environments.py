@@ -21,8 +21,7 @@ def uv() -> Path:
     return program("uv", "uv")
 
 
-def sync(fork: str) -> Path:
-    """Install one fork of the lock, and give its Python."""
+def sync(fork: str) -> None:
+    """Install one fork of the lock."""
     command: list[str | Path] = [uv(), "sync", "--quiet", "--locked", "--compile-bytecode", "--group", fork]
     subprocess.run(command, cwd=ROOT, env=os.environ | {"UV_PROJECT_ENVIRONMENT": f".venvs/{fork}"}, check=True)
-    return program(fork, "python")
