@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 _Names = frozenset[str]
 _NO_NAMES: _Names = frozenset()
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None), type})
-_PLAIN = frozenset({list, dict})
+_PLAIN: frozenset[type] = frozenset({list, dict})
 _MUTABLE = (list, dict, set, deque)
 _FRAMEWORK = frozenset({"autogen", "autogen_agentchat", "autogen_core", "autogen_ext"})
 _NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen", "pydantic"}
@@ -172,15 +172,16 @@ class Copier(ABC):
         twin: _T | None = self._twins.get(id(value))
         if twin is not None:
             return twin
+        made: _T
         if names is None and cls in _PLAIN:
-            return self._plain(value, None)
-        if self._owned(cls):
-            twin = self.duplicate(value)
+            made = self._plain(value, None)
+        elif self._owned(cls):
+            made = self.duplicate(value)
         elif (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
-            twin = self._rewired(value, names)
+            made = self._rewired(value, names)
         else:
             return value
-        return self.remember(value, twin)
+        return self.remember(value, made)
 
     def remember(self, value: Any, twin: _T) -> _T:
         self._twins[id(value)] = twin
