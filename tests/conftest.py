@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -41,12 +42,16 @@ settings.load_profile("quick")
 
 CREW_ONLY = ["entropy-crewai", "entropy-autogen/classic"]
 BOTH_FORKS = ["entropy", "entropy-autogen", "entropy-mcp", "test_docs.py"]
+# Arithmetic and file formats, which no package that differs between the forks has a part in.
+ONCE_IS_ENOUGH = re.compile(r"test_(stats|gate|compare|explain|dataset_files\w*)\.py")
 
 
 def pytest_ignore_collect(collection_path):
     def within(names):
         return any(collection_path.is_relative_to(ROOT / "tests" / name) for name in names)
 
+    if FORK == "crew" and ONCE_IS_ENOUGH.fullmatch(collection_path.name):
+        return True
     if collection_path.is_relative_to(ROOT / "tests") and collection_path != ROOT / "tests":
         return (not within(CREW_ONLY + BOTH_FORKS) if FORK == "crew" else within(CREW_ONLY)) or None
 

@@ -56,9 +56,9 @@ def wheels(clone, tmp_path_factory):
 
 
 class Environment:
-    def __init__(self, folder):
-        self.folder, self.python = folder, folder / "env/bin/python"
-        run("uv", "venv", "--python", sys.executable, folder / "env")
+    def __init__(self, place, folder):
+        self.folder, self.python = folder, place / "bin/python"
+        run("uv", "venv", "--python", sys.executable, place)
 
     def uv(self, *requirements):
         run("uv", "pip", "install", "--python", self.python, *requirements, cwd=self.folder)
@@ -71,9 +71,12 @@ class Environment:
 
 
 @pytest.fixture
-def environment(tmp_path):
-    yield Environment(tmp_path)
-    shutil.rmtree(tmp_path / "env")
+def environment(tmp_path, tmp_path_factory, monkeypatch):
+    """An empty one, always at the same place, so that what several tests install is compiled once."""
+    base = tmp_path_factory.getbasetemp()
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(base / "bytecode"))
+    yield Environment(base / "env", tmp_path)
+    shutil.rmtree(base / "env")
 
 
 # The slowest tests come first, so that no worker is left to finish alone.
@@ -112,7 +115,7 @@ except AdapterNotInstalled as error:
     assert (installed, passed) == (["langchain", "custom"], 10)
 
     run(*shlex.split(advice), cwd=environment.folder)
-    environment.pip("install", clone / "docs/examples/entropy-example-adapter")
+    environment.uv(clone / "docs/examples/entropy-example-adapter", "--no-deps")
     assert environment.run("print(*list_adapters())").split() == ["tinyagent", "langgraph", "langchain", "custom"]
 
 

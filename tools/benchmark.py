@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from environments import ROOT, program, sync, uv
+from environments import ROOT, VARIABLES, program, sync, uv
 
 HERE = ROOT / "tools" / "benchmarks"
 PEERS = ("pydantic-evals", "inspect-ai")
@@ -20,10 +20,8 @@ Figures = dict[str, float]
 
 
 def output(environment: str, *arguments: object) -> str:
-    # Bytecode is cached, as it is in any install.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     command = [str(part) for part in (program(environment, "python"), *arguments)]
-    return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, env=VARIABLES, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def measure(*commands: Sequence[object], repeats: int = REPEATS) -> list[Figures]:

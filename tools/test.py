@@ -6,7 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from environments import FORKS, ROOT, program, sync, uv
+from environments import FORKS, ROOT, VARIABLES, program, sync, uv
 
 CREW_ONLY = ("autogen", "crewai")  # their SDKs are whole only in the crew fork
 PYTEST = ["pytest", "--quiet", "--numprocesses", "2", "--dist", "worksteal", "--durations", "10"]
@@ -27,7 +27,7 @@ def static_steps(fork: str) -> list[list[str]]:
 
 
 def run(fork: str, step: list[str], capture: bool = False) -> subprocess.CompletedProcess[str]:
-    env = os.environ | {"ENTROPY_FORK": fork, "PATH": os.pathsep.join([str(uv().parent), os.environ["PATH"]])}
+    env = VARIABLES | {"ENTROPY_FORK": fork, "PATH": os.pathsep.join([str(uv().parent), os.environ["PATH"]])}
     command = [str(program(fork, "python")), "-m", *step]
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=capture, text=True)
 
