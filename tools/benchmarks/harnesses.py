@@ -4,6 +4,7 @@ Each harness first runs 20 trials unmeasured, so that no figure includes imports
 """
 
 import asyncio
+import gc
 import json
 import resource
 import sys
@@ -106,6 +107,7 @@ def main(name: str, kind: str, wait: str, trials: str) -> None:
     harness: Callable[[Agent, int], float] = globals()[name]
     agent = make_agent(kind, float(wait))
     harness(agent, 1)
+    gc.collect()  # or the pass over what was imported falls in one harness's time and not in another's
     cpu, wall = time.process_time(), time.perf_counter()
     passed = harness(agent, int(trials) // len(INPUTS))
     cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
