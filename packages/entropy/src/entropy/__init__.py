@@ -48,13 +48,13 @@ if _typing.TYPE_CHECKING:
     from ._deferred import *  # noqa: F403
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'entropy' has no attribute {name!r}")
         globals()[name] = getattr(_importlib.import_module("._deferred", __name__), name)
         return globals()[name]
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 

@@ -16,7 +16,7 @@ class Record(BaseModel):
 
     if not TYPE_CHECKING:
 
-        def __init__(self, /, *values, **fields):
+        def __init__(self, /, *values: Any, **fields: Any) -> None:
             if values:
                 names = list(type(self).model_fields)
                 if len(values) > len(names):
