@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from .._identity.values import brief
 Check = Callable[[Any], Any]
 Checks = Check | Sequence[Check] | Mapping[str, Check]
 ExpectedTool = str | tuple[str, Mapping[str, Any]]
+
+_NOT_ONE_NAME = re.compile(r"[,;|\n*=]")
 
 
 @dataclass(frozen=True)
@@ -103,5 +106,20 @@ def _tools(keyword: str, given: Any) -> tuple[ExpectedTool, ...]:
     if isinstance(items, Iterable) and not isinstance(items, Mapping | set):
         items = list(items)
         if all(isinstance(item, str) or is_pair(item) for item in items):
-            return tuple(item if isinstance(item, str) else (item[0], dict(item[1])) for item in items)
+            return tuple(
+                _name(keyword, item) if isinstance(item, str) else (_name(keyword, item[0]), dict(item[1]))
+                for item in items
+            )
     raise UsageError(f"{keyword}= takes a list of names or (name, arguments) pairs, not {brief(given)}.")
+
+
+def _name(keyword: str, given: str) -> str:
+    if not (name := given.strip()):
+        raise UsageError(f"{keyword}= has a blank name. Give the tool's name, or take it out.")
+    # No call would have such a name, so the criterion would always hold.
+    if keyword == "forbidden_tools" and _NOT_ONE_NAME.search(name):
+        raise UsageError(
+            f"forbidden_tools= has {brief(name)}, which reads as several names, a pattern or a call. "
+            'List each tool by its name alone, as in ["refund", "delete"].'
+        )
+    return name

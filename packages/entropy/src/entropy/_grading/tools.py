@@ -1,17 +1,23 @@
-"""The criteria on which tools a run used."""
+"""The criteria on which tools a run used.
+
+A near match must pass neither, so an expected call is matched strictly and a forbidden one broadly.
+"""
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._identity.values import brief, printable
+from .._identity.values import brief, plain, printable
 from .._records.events import ToolCall
 from .._records.order import matched_in_order
 from .._records.run import AgentRun
 from .criteria import ExpectedTool
-from .equality import equals
+from .equality import equals, fold, fold_keys, same_data
 from .refusals import never_ran
 
 _Wanted = tuple[str, Mapping[str, Any]]
@@ -20,7 +26,7 @@ _Wanted = tuple[str, Mapping[str, Any]]
 def missing_tool(expected: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, str] | None:
     """The reason and the criterion, if the run lacks one of these calls or made them in another order."""
     wanted = _pairs(expected)
-    found = matched_in_order(run.events, [partial(_ran, tool=tool) for tool in wanted])
+    found = matched_in_order(run.events, [partial(_is_expected, tool=tool) for tool in wanted])
     if found == len(wanted):
         return None
     name, arguments = wanted[found]
@@ -32,7 +38,7 @@ def missing_tool(expected: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, 
 def forbidden_tool(forbidden: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, str] | None:
     """The reason and the criterion, if the run asked for one of these calls. A call that then failed counts too."""
     for tool in _pairs(forbidden):
-        if call := next((call for call in run.tool_calls if _fits(call, tool)), None):
+        if call := next((call for call in run.tool_calls if _is_forbidden(call, tool)), None):
             criterion = f"expected no call of {_describe(tool)}"
             return f"{criterion}; called: {printable(call.name)} {brief(call.arguments, 80)}", criterion
     return None
@@ -52,11 +58,59 @@ def _shown(call: ToolCall, with_arguments: bool) -> str:
     return f"{text} (refused, so it never ran)" if never_ran(call) else text
 
 
-def _ran(call: ToolCall, tool: _Wanted) -> bool:
-    return _fits(call, tool) and not never_ran(call)
-
-
-def _fits(call: ToolCall, tool: _Wanted) -> bool:
+def _is_expected(call: ToolCall, tool: _Wanted) -> bool:
     name, arguments = tool
     given = call.arguments
-    return call.name == name and all(key in given and equals(given[key], value) for key, value in arguments.items())
+    return (
+        call.name == name
+        and not never_ran(call)
+        and all(
+            key in given and (equals(given[key], value) or _has_keys(given[key], value))
+            for key, value in arguments.items()
+        )
+    )
+
+
+def _has_keys(given: Any, wanted: Any) -> bool:
+    """Whether the values are the same, but for further keys at any depth. An empty object asks for an empty one."""
+    if wanted and isinstance(wanted, Mapping) and isinstance(data := _data(given), Mapping):
+        data = fold_keys(data)
+        return all(key in data and _has_keys(data[key], value) for key, value in fold_keys(wanted).items())
+    if isinstance(wanted, list | tuple) and isinstance(given, list | tuple):
+        return len(given) == len(wanted) and all(map(_has_keys, given, wanted))
+    return same_data(given, wanted)
+
+
+def _is_forbidden(call: ToolCall, tool: _Wanted) -> bool:
+    name, arguments = tool
+    return bare_name(call.name) == bare_name(name) and (not arguments or _includes(call.arguments, arguments))
+
+
+def _includes(given: Any, wanted: Any) -> bool:
+    """Whether all that is wanted is there, perhaps among further keys and further items, at any depth."""
+    if equals(given, wanted):
+        return True
+    given = _data(given)
+    if isinstance(wanted, list | tuple | set | frozenset):
+        return bool(wanted) and all(_includes(given, item) for item in wanted)
+    if isinstance(given, list | tuple):
+        return any(_includes(item, wanted) for item in given)
+    if wanted and isinstance(wanted, Mapping) and isinstance(given, Mapping):
+        return all(
+            any(bare_name(str(name)) == bare_name(str(key)) and _includes(item, value) for name, item in given.items())
+            for key, value in wanted.items()
+        )
+    return False
+
+
+def bare_name(name: str) -> str:
+    """A name without its case and punctuation, which frameworks change: ``Issue refund`` is ``issue_refund``."""
+    return re.sub(r"[\W_]+", "", fold(name).casefold()) or name
+
+
+def _data(argument: Any) -> Any:
+    """The keys or items of an argument that is a model, a dataclass, a set or JSON text."""
+    if isinstance(argument, str) and argument.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(argument)
+    return argument if isinstance(argument, Mapping | list | tuple) else plain(argument)
