@@ -96,6 +96,64 @@ def test_close_to_is_not_fooled(answer, value):
     assert close_to(value)(answer) is False
 
 
+@pytest.mark.parametrize(
+    ("value", "answers"),
+    [
+        (5e6, ["5 million", "It is 5 Million.", "**5** million", "a 5-million loss", "$5 \\text{ million}$", "5e6"]),
+        (5e6, ["5M", "$5m", "€5 M", "5 M€", "5m USD", "$5MM", "5 mn", "5 Mio.", "5\u00a0millions", "5百万"]),
+        (5e6, ["5 x 10^6", "5×10⁶", "5 * 10**6", "$5 \\times 10^{6}$"]),
+        (5e3, ["5k", "5K", "5 k", "$5K.", "5 thousand", "5 grand"]),
+        (5e9, ["5 bn", "5bn", "5B", "£5b", "5 billion"]),
+        (5e5, ["5 hundred thousand", "5 lakh"]),
+        (5e4, ["是5万人"]),
+        (60, ["5 dozen"]),
+        (-5e6, ["-5 million", "-$5m", "$-5M"]),
+        (-5, ["minus 5", "It is negative $5."]),
+        (5.5, ["5 and a half", "5-and-a-half", "5 hours and a half.", "5 1/2", "5 and 1/2", "5½", "5\\frac{1}{2}"]),
+        (5.75, ["5 and three quarters"]),
+        (5.5e6, ["5 and a half million"]),
+        (-5.5, ["-5 1/2"]),
+        (0.2, ["1/5", "1 / 5", "⅕", "\\frac{1}{5}", "1 fifth", "5^-1"]),
+        (0.5, ["5/10", "5 tenths", "5 tenths of a mile"]),
+        (5 / 3, ["5/3"]),
+        (25, ["5^2", "5²", "5**2"]),
+        (1e5, ["10^5", "10^{5}"]),
+    ],
+)
+def test_an_amount_is_read_whole_and_none_of_its_digits_passes_for_it(value, answers):
+    assert [answer for answer in answers if not close_to(value)(answer)] == []
+    assert [answer for answer in answers for part in (5, 1) if close_to(part, which="any")(answer)] == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("5 km", "5kg", "5m", "5 K", "5 MB", "5mm", "5%", "5 km/h", "5 millimetres", "5 millionaires", "5 T-shirts"),
+        *("5 grandchildren", "5 fifth graders", "5 quarters", "$5 to go", "5\nMillion thanks", "**5**", "7 minus 5"),
+        *("On 1/2/2024 it was 5", "5 cats and a half-empty bowl"),
+    ],
+)
+def test_a_unit_or_a_word_that_follows_is_no_scale(answer):
+    assert close_to(5, which="last")(answer)
+
+
+@pytest.mark.parametrize("answer", ["5π", "5\\pi", "√5", "\\sqrt{5}", "5√2", "5 million and a half"])
+def test_a_formula_is_a_check_error(answer):
+    with pytest.raises(UsageError, match="not a plain number"):
+        close_to(5, which="first")(answer)
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from([*"0129 /^-e.k$½²", "**", " million", " and a half", "x10^", "9999", " mıl", " thırds"]))
+)
+def test_no_amount_breaks_close_to(pieces):
+    try:
+        assert close_to(-0.7654321, which="any")("".join(pieces)) is False
+    except UsageError as error:
+        assert "not a plain number" in str(error)
+
+
 def test_the_tolerance_includes_its_edge():
     assert close_to(1, 0.1)("1.1") and close_to(1, 0.1)(0.9) and not close_to(1, 0.1)("1.1001")
     assert close_to(-200, relative=0.05)("-210") and not close_to(-200, relative=0.05)("-211")

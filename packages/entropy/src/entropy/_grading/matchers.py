@@ -8,21 +8,20 @@ import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Context, Decimal, localcontext
+from decimal import Decimal, localcontext
 from typing import Any, Literal, get_args
 
 from .._errors import UsageError
 from .._identity.values import as_text, brief, plain, printable
 from .embedded import json_in
 from .equality import fold, fold_keys, same_data
-from .numerals import find_numbers
+from .numerals import ARITHMETIC, find_numbers
 from .reasoning import answer_for
 
 Which = Literal["only", "first", "last", "any"]
 
 # A float is good to about 16 digits, so 0.1 + 0.2 has to count as 0.3.
 _FLOAT_NOISE = Decimal("1e-14")
-_ARITHMETIC = Context(prec=100, traps=[])
 
 
 class Matcher(ABC):
@@ -115,8 +114,9 @@ def close_to(
 ) -> Matcher:
     """A check that the number in the answer is within ``tolerance``, or the share ``relative``, of ``value``.
 
-    It reads signs, exponents and thousands separators, but no words, fractions or units: "5 million" is 5, and so are
-    "5%" and "5 m^2". A numeral that is no number with the given decimal mark, such as "3,14", is a check error.
+    It reads signs, thousands separators, powers, fractions and scales, so "5 million", "5k" and "5 and a half" are not
+    5. It converts no units: "5%" and "5 m^2" are 5. What it cannot read as one number, such as "5π", or "3,14" with
+    the decimal mark ".", is a check error.
 
     Args:
         value: The right number.
@@ -240,8 +240,8 @@ class _CloseTo(Matcher):
             )
         if unclear := next((written for written, number in found if number is None), None):
             raise UsageError(
-                f"{brief(unclear)} in the answer is not a number with the decimal mark {self.decimal!r}. "
-                "Set close_to's decimal=, or ask the agent for one plain number."
+                f"{brief(unclear)} in the answer is not a plain number with the decimal mark {self.decimal!r}. "
+                "Ask the agent for one or, if its mark is another, set close_to's decimal=."
             )
         return f"expected {self._target()}, got {shown}"
 
@@ -262,13 +262,13 @@ class _CloseTo(Matcher):
         return [] if data is None or isinstance(data, bool) else self._numbers(data)
 
     def _is_close(self, number: Decimal) -> bool:
-        with localcontext(_ARITHMETIC):
+        with localcontext(ARITHMETIC):
             whole = number == number.to_integral_value() and self.value == self.value.to_integral_value()
             noise = 0 if whole else _FLOAT_NOISE * abs(self.value)
             return abs(number - self.value) <= max(self.tolerance, self.relative * abs(self.value)) + noise
 
     def _target(self) -> str:
-        with localcontext(_ARITHMETIC):
+        with localcontext(ARITHMETIC):
             margin = max(self.tolerance, self.relative * abs(self.value))
         return f"{self.value} ± {margin}" if margin else str(self.value)
 
