@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Callable, Generator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 from .._adapters.base import BaseAdapter
@@ -91,12 +91,13 @@ class _Question:
 
     def _ask(self, items: Mapping[str, Any]) -> Any:
         quoted = (f"{label}: {_quoted(value)}" for label, value in items.items())
-        reply = _Reply(self._judge, self._prompt.format(task=self._task, items="\n".join(quoted)), self._read)
+        read = partial(self._read, shown="\n".join(map(as_text, items.values())))
+        reply = _Reply(self._judge, self._prompt.format(task=self._task, items="\n".join(quoted)), read)
         # Waiting here would hold up every other trial on this loop, so let the engine await the reply.
         return reply if running_loop() and current_trial(None) else reply.result
 
-    def _read(self, run: AgentRun) -> bool | Score:
-        return read_verdict(run)
+    def _read(self, run: AgentRun, shown: str) -> bool | Score:
+        return read_verdict(run, shown)
 
 
 class _SameMeaning(_Question):
@@ -126,8 +127,8 @@ class _Rated(_Judged):
     def fingerprint(self) -> Mapping[str, Any]:
         return {**super().fingerprint(), "threshold": self._threshold}
 
-    def _read(self, run: AgentRun) -> Score:
-        value = read_rating(run) / 10
+    def _read(self, run: AgentRun, shown: str) -> Score:
+        value = read_rating(run, shown) / 10
         return Score(value, None if self._threshold is None else value >= self._threshold)
 
 
