@@ -1,4 +1,4 @@
-"""Files from other tools, the later columns, and what every case of a file shares."""
+"""Files from other tools, criteria that cannot be read, and what every case of a file shares."""
 
 import json
 import pickle
@@ -38,8 +38,38 @@ def test_another_tools_notation_is_named_and_never_advised(files, column, cell, 
     table = f"input,{column}\nHi,{cell}\n"
     refusal = files.refusal("a.csv", table)
     assert (cause in refusal, f'expected="{column}"' in refusal) == (True, False)
-    with pytest.warns(EntropyWarning, match=cause):
-        files.load("a.csv", table, expected=column)
+    assert cause in files.refusal("a.csv", table, expected=column)
+
+
+@pytest.mark.parametrize("column", ["expected", "one_of", "contains", "excludes"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("not-contains:refund", "llm-rubric: is polite", "similar(0.8):Hi", "contains-json", "latency(500)"),
+        *("file://check.py", '"[{""type"": ""icontains"", ""value"": ""hi""}]"'),
+    ],
+)
+def test_promptfoos_assertions_are_refused_at_their_line(files, column, cell):
+    refusal = files.refusal("a.csv", f"input,{column}\na,b\nc,{cell}\n")
+    assert f"line 3: {column} holds promptfoo's assertions" in refusal and "Move each" in refusal
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "turns: [{input: a, expected: 'icontains:hi'}]",
+        "input: a\n  expected: [{type: is-json}]",
+        "input: a\n  expected: b\n  assert: [{type: not-contains, value: refund}]",
+    ],
+)
+def test_promptfoos_assertions_are_refused_in_a_turn_and_as_objects(files, case):
+    assert "promptfoo's assertions" in files.refusal("a.yaml", f"- {case}\n")
+
+
+def test_an_answer_that_looks_like_an_assertion_can_be_stated_as_the_refusal_says(files):
+    assert 'in one_of, as a list such as ["grade: A"]' in files.refusal("a.csv", "input,expected\na,grade: A\n")
+    assert passes(files.load("a.csv", 'input,one_of\na,"[""grade: A""]"\n'), "grade: A") == [True]
+    assert files.load("a.yaml", "- {input: a, expected: {type: python}}")[0].expected == {"type": "python"}
 
 
 @pytest.mark.parametrize(
@@ -76,24 +106,55 @@ def test_a_table_states_one_of_excludes_and_forbidden_tools(files):
     assert dataset[3].forbidden_tools == ("refund", "delete")
 
 
-def test_texts_to_exclude_that_may_be_a_list_are_warned_of(files):
-    with pytest.warns(EntropyWarning, match="each is looked for whole"):
-        files.load("a.csv", "input,excludes\na,bus|van\n")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *(("a.csv", f'input,excludes\na,"{cell}"') for cell in ("bus|van", "bus, van", "bus\nvan", "[bus, van]")),
+        ("a.csv", 'input,expected,one_of\na,b,"bike, bicycle"'),
+        ("a.yaml", "- input: a\n  excludes: bus, van"),
+        ("a.jsonl", json.dumps({"input": "a", "excludes": '["bus", "van"]'})),
+    ],
+)
+def test_a_text_that_may_be_a_list_is_refused(files, name, text):
+    assert "or several. Write a list" in files.refusal(name, text)
+
+
+def test_a_text_with_a_comma_is_excluded_whole_if_it_is_in_a_list_or_in_quotes(files):
+    for name, text in [("a.csv", 'input,excludes\na,"[""No, no""]"'), ("a.yaml", "- {input: a, excludes: 'No, no'}")]:
+        assert passes(files.load(name, text), "No, no") + passes(files.load(name, text), "No") == [False, True]
+
+
+@pytest.mark.parametrize(
+    "cell", ["refund(order=7)", "['refund']", '[""refund""', '{""tool"": ""refund""}', '["" ""]', "delete_*", "TRUE"]
+)
+def test_forbidden_tools_that_cannot_be_read_are_refused_beside_other_criteria(files, cell):
+    assert "line 3: forbidden_tools" in files.refusal("a.csv", f'input,expected,forbidden_tools\na,b,x\nc,d,"{cell}"\n')
 
 
 @pytest.mark.parametrize(
     "extra",
-    [{"excludes": {"tax": True}}, {"forbidden_tools": 3}, {"exclude": "x"}, {"one_off": True}, {"metadata": {"a": 1}}],
+    [
+        *({"excludes": {"tax": True}}, {"forbidden_tools": 3}, {"exclude": "x"}, {"one_off": True}),
+        *({"forbiden_tools": "x"}, {"banned_tools": "x"}, {"must_not_call": "x"}, {"forbidden_words": "x"}),
+        *({"must_not_contain": "x"}, {"should_include": "x"}, {"required_tools": "x"}),
+    ],
     ids=repr,
 )
-def test_a_file_that_loaded_before_the_later_columns_still_loads_with_a_warning(files, extra):
-    with pytest.warns(EntropyWarning, match="not read|" + next(iter(extra))):
-        (case,) = files.load("a.jsonl", json.dumps({"input": "a", "expected": "b", **extra}))
-    assert case == Case("a", "b")
+def test_a_criterion_that_would_go_unread_is_refused_until_it_is_ignored(files, extra):
+    text = json.dumps({"input": "a", "expected": "b", **extra})
+    assert next(iter(extra)) in files.refusal("a.jsonl", text)
+    assert list(files.load("a.jsonl", text, ignore=list(extra))) == [Case("a", "b")]
 
 
-def test_a_later_column_that_cannot_be_read_is_refused_if_it_is_the_only_criterion(files):
-    assert "may be one answer or several" in files.refusal("a.csv", 'input,one_of\na,"bike, bicycle"\n')
+@pytest.mark.parametrize("column", ["metadata", "notes", "tool_no", "no_of_calls", "unit_function", "bank_calls"])
+def test_a_column_that_is_no_criterion_is_only_warned_of(files, column):
+    with pytest.warns(EntropyWarning, match=f"not read: {column}"):
+        assert list(files.load("a.csv", f"input,expected,{column}\na,b,c\n")) == [Case("a", "b")]
+
+
+@pytest.mark.parametrize("criterion", ["forbidden_tools", "excludes", "one_of"])
+def test_a_criterion_above_the_list_of_cases_is_refused(files, criterion):
+    assert f"{criterion} at its top" in files.refusal("a.yaml", f"{criterion}: x\ncases: [{{input: a, expected: b}}]")
 
 
 def test_every_case_of_a_file_gets_the_setup_and_the_checks_and_the_agent_no_metadata(files):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._advice import message_of, setting
-from ..._errors import DatasetError, EntropyWarning, UsageError
+from ..._errors import EntropyWarning, UsageError
 from ..case import MAX_CASES, Case
 from . import audit
 from .cases import make_case
@@ -47,24 +47,6 @@ def read_cases(
         raise source.error("", TOO_MANY)
     rows = [_as_mapping(source, row) for row in rows]
     numbers = Numbers(decimal, semicolons=delimiter == ";")
-    try:
-        cases, doubts = _make_cases(source, rows, columns, numbers, shared)
-    except DatasetError as error:
-        # The file may use the name of a later criterion for something else.
-        try:
-            cases, doubts = _make_cases(source, rows, Columns(chosen, ignore, metadata, later=False), numbers, shared)
-        except DatasetError:
-            raise error from None
-        doubts.insert(0, message_of(error))
-    for doubt in doubts:
-        warnings.warn(doubt, EntropyWarning, stacklevel=3)
-    return cases
-
-
-def _make_cases(
-    source: Source, rows: Sequence[Row], columns: Columns, numbers: Numbers, shared: Mapping[str, Any]
-) -> tuple[list[Case], list[str]]:
-    """The cases that the rows state, and what to warn of."""
     names = list(dict.fromkeys(name for row in rows for name in row.values))
     try:
         columns.check(names)
@@ -78,7 +60,9 @@ def _make_cases(
         except (Problem, UsageError) as error:
             raise source.error(row.place, message_of(error)) from None
     audit.check_cases(source, rows, cases, columns)
-    return cases, list(audit.doubts(source, rows, cases, names, columns))
+    for doubt in audit.doubts(source, rows, cases, names, columns):
+        warnings.warn(doubt, EntropyWarning, stacklevel=3)
+    return cases
 
 
 def _check_options(path: object, delimiter: object, decimal: object) -> None:

@@ -1,24 +1,23 @@
 """Ways in which a file that can be read would still give a wrong figure."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ..._advice import setting
 from ..case import Case
 from . import hints
-from .columns import CRITERIA, LATER, SETTINGS, Columns
-from .source import Cell, Row, Source, listing, quote
+from .columns import CRITERIA, SETTINGS, Columns
+from .source import Row, Source, listing, quote
 from .values import is_blank
-
-_FIRST = [*(name for name in CRITERIA if name not in LATER), *SETTINGS, "regex"]
 
 
 def check_names(source: Source, rows: Sequence[Row], names: Sequence[str], columns: Columns) -> None:
-    """Refuse a column that looks like a misspelt criterion."""
+    """Refuse a column that looks like a criterion, which would go unread."""
     for name in filter(columns.is_unknown, names):
-        meant = hints.meant_criterion(name, _FIRST)
+        meant = hints.meant_prohibition(name) or hints.meant_criterion(name, [*CRITERIA, *SETTINGS, "regex"])
+        meant = meant or ("expected" if hints.lists_assertions(_column(name, rows)) else None)
         meant = "matches" if meant == "regex" else meant
-        if meant and meant not in dict(columns.required):
+        # The user may have chosen another column for it, as among "expected" and "expected_in_french".
+        if meant and (meant not in dict(columns.required) or hints.is_negated(name)):
             places = [row.place for row in rows if name in row.values]
             everywhere = len(places) == len(rows)
             meant = hints.meant_prohibition(name) if hints.is_negated(name) else meant
@@ -43,7 +42,7 @@ def check_cases(source: Source, rows: Sequence[Row], cases: Sequence[Case], colu
             if answer := hints.likely_answer(unknown):
                 fix = _how_to_read(answer, "expected", rows)
             else:
-                fix = _hint(unknown, rows) or "Name the column that holds one, as with " + setting("expected") + "."
+                fix = "Name the column that holds one, as with " + setting("expected") + "."
             raise source.error(
                 row.place if notes else "",
                 f"{'the case ' if notes else ''}has no criterion, so any answer would pass, and it has columns that "
@@ -57,13 +56,11 @@ def doubts(
 ) -> Iterator[str]:
     """What is allowed, but may not be meant."""
     if unknown := list(filter(columns.is_unknown, names)):
-        hint = _hint(unknown, rows) if columns.later else None
         yield source.say(
             "",
             f"has columns that are not read: {listing(unknown)}. If that is right, name them in "
             + setting("ignore")
-            + "."
-            + (" " + hint if hint else ""),
+            + ".",
         )
     ungraded = [row.place for row, case in zip(rows, cases, strict=True) if not case.graded]
     if 0 < len(ungraded) < len(cases):
@@ -82,31 +79,19 @@ def _doubt(name: str, field: str, values: Sequence[object], ungraded: bool) -> s
         if ungraded:
             return "is empty in every row, so any answer passes. Fill it in, or delete it."
         return "is empty in every row, so it checks nothing. Fill it in, or delete it." if field == "expected" else None
-    if field in ("expected", "one_of", "contains") and (cause := hints.foreign_notation(values)):
-        return cause
     if field == "expected" and hints.likely_answer([name]) and hints.lists_answers(values):
         return (
             "holds lists, so an answer must be the whole list. If any one is right, pass "
             + setting("one_of", name)
             + "."
         )
-    if field == "excludes" and any(isinstance(v, Cell) and v[:1] != "[" and re.search(r"[,;|].", v) for v in values):
-        return 'has cells that may list several texts, and each is looked for whole. Write a list as ["one", "other"].'
-    return None
-
-
-def _hint(unknown: Sequence[str], rows: Sequence[Row]) -> str | None:
-    """How to read the first of these columns that is nearly one of the later criteria."""
-    for name in unknown:
-        if meant := hints.meant_prohibition(name) or hints.meant_criterion(name, LATER):
-            return _how_to_read(name, meant, rows)
     return None
 
 
 def _how_to_read(name: str, meant: str, rows: Sequence[Row]) -> str:
     values = _column(name, rows)
-    if cause := hints.foreign_notation(values):
-        return f'The column "{listing([name])}" {cause}'
+    if cause := next(filter(None, map(hints.foreign_notation, values)), None):
+        return f'The column "{listing([name])}" holds {cause}'
     if meant not in CRITERIA:
         return f'If it means "{meant}", rename it.'
     if meant == "expected" and hints.lists_answers(values):

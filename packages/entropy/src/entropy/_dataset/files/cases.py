@@ -1,7 +1,9 @@
 """One row of a file, made into a case."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any, TypeVar, cast
@@ -11,13 +13,14 @@ from ..._errors import UsageError
 from ..._grading.criteria import Checks, ExpectedTool, as_checks
 from ..._grading.matchers import Matcher, Which, close_to, contains, excludes, json_subset, matches
 from ..case import Case, Turn
-from . import values
+from . import hints, values
 from .columns import CRITERIA, SETTINGS, Columns
-from .source import Cell, Problem, listing, quote
+from .source import Cell, Problem, Unquoted, listing, quote
 
 _T = TypeVar("_T")
 _TURN_FIELDS = ("input", *CRITERIA, *SETTINGS)
 _TURN_COLUMNS = Columns({})
+_NO_NAME = re.compile(r"[({]|^(?:true|yes|[0-9]+)$", re.IGNORECASE)  # a call, a flag or a count
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ def _with_shared(stated: Checks | None, shared: Checks | None) -> Checks | None:
 
 
 def _criteria(fields: _Fields, numbers: values.Numbers) -> dict[str, Any]:
+    for field in ("expected", "one_of", "contains", "excludes"):
+        _refuse_foreign(field, fields.given.get(field))
     ignore_case = bool(fields.read("ignore_case", values.flag))
     tolerance = fields.read("tolerance", lambda given: _tolerance(given, numbers)) or (0, 0)
     which = cast(Which, fields.read("which_number", values.text) or "only")
@@ -99,6 +104,17 @@ def _criteria(fields: _Fields, numbers: values.Numbers) -> dict[str, Any]:
     }
 
 
+def _refuse_foreign(field: str, given: object) -> None:
+    written = given
+    if isinstance(given, Cell) and given.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            written = json.loads(given)
+    if cause := hints.foreign_notation(written):
+        column = "one_of" if field == "expected" else field
+        literal = "json_subset" if isinstance(written, dict | list) else f'{column}, as a list such as ["grade: A"]'
+        raise Problem(f"{field} holds {cause} If it is meant as it stands, put it in {literal}.")
+
+
 def _texts(given: object) -> list[str]:
     # A YAML block ends in a line break that nobody means to look for.
     texts = [values.text(item) for item in (given if isinstance(given, list) else [given])]
@@ -107,6 +123,10 @@ def _texts(given: object) -> list[str]:
 
 def _excludes(given: object, ignore_case: bool) -> Matcher | None:
     texts = [] if given == "[]" else _texts(values.items(given))
+    # A list that is looked for whole is never found, so it would exclude nothing.
+    marks = r"[,;|\n]." if isinstance(given, Cell | Unquoted) else r"""\A\[\s*["']"""
+    if texts == [given] and re.search(marks, texts[0]):
+        raise Problem(f'{quote(given)} may be one text or several. Write a list, as in ["a", "b"] or ["a, b"].')
     return excludes(*texts, ignore_case=ignore_case) if texts else None
 
 
@@ -142,7 +162,7 @@ def _tools(given: object) -> list[ExpectedTool]:
     tools: list[ExpectedTool] = []
     for item in values.items(given, separated=True):
         match item:
-            case str(name) if "(" not in name and "{" not in name:
+            case str(name) if not _NO_NAME.search(name):
                 tools.append(str(name))
             case {"name": str(name), **rest} if not rest:
                 tools.append(str(name))

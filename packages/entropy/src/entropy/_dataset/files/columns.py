@@ -8,9 +8,17 @@ from ..._errors import UsageError
 from .hints import likely_input
 from .source import Problem, key, listing, quote
 
-LATER = ("one_of", "excludes", "forbidden_tools")
-"""Criteria that came after the first release. A file that uses these names for something else must still load."""
-CRITERIA = ("expected", "expected_tools", "contains", "matches", "close_to", "json_subset", *LATER)
+CRITERIA = (
+    "expected",
+    "expected_tools",
+    "contains",
+    "matches",
+    "close_to",
+    "json_subset",
+    "one_of",
+    "excludes",
+    "forbidden_tools",
+)
 SETTINGS = ("tolerance", "which_number", "ignore_case")
 FIELDS = ("input", "turns", "context", "id", "tags", *CRITERIA, *SETTINGS)
 _GATHERED = ("input", "context")
@@ -25,9 +33,7 @@ class Columns:
         chosen: Mapping[str, str | Sequence[str]],
         ignore: str | Collection[str] = (),
         metadata: str | Sequence[str] = (),
-        later: bool = True,
     ) -> None:
-        self.later = later  # whether the names in LATER are criteria
         self.metadata = _names("metadata", metadata)
         self.ignored = {key(name) for name in _names("ignore", ignore)}
         self.gathered: dict[str, list[str]] = {}
@@ -46,7 +52,7 @@ class Columns:
         moved = {field for field, _ in self.required}
         self.required += [("metadata", name) for name in self.metadata]
         self._kept = {key(name) for name in self.metadata}
-        unread = self.ignored | self._kept.intersection([*CRITERIA, *_ALIASES]) | set(() if later else LATER)
+        unread = self.ignored | self._kept.intersection([*CRITERIA, *_ALIASES])
         for name in (*FIELDS, *_ALIASES):
             if (field := _ALIASES.get(name, name)) not in moved and name not in unread:
                 self._fields.setdefault(name, [field])

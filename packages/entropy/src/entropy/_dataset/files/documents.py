@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .columns import FIELDS, LATER, Columns
+from .columns import FIELDS, Columns
 from .source import Row, Source, key, listing
 
 
@@ -29,9 +29,7 @@ def _unwrap(source: Source, wrapper: dict[str, object]) -> object:
     """The one list in ``{"name": ..., "cases": [...]}``."""
     nested = [name for name, value in wrapper.items() if isinstance(value, dict | list)]
     # Defaults for every case would be dropped without a word.
-    unread = [
-        name for name in wrapper if key(name) in FIELDS and key(name) not in ("id", *LATER) and name not in nested
-    ]
+    unread = [name for name in wrapper if key(name) in FIELDS and key(name) != "id" and name not in nested]
     if len(nested) > 1 or unread:
         raise source.error(
             "",

@@ -18,11 +18,22 @@ _ANSWERS = {
     "ground_truth",
     "gold",
 }
-_NEGATION = re.compile(r"(?:^|_)(?:not|no|never|un|doesnt|dont|forbid\w*|ban\w*|disallow\w*)(?:_|$)|^(?:un|not)")
-_ASSERTION = re.compile(
-    r"(?:not-)?(?:is-json$|(?:i?contains(?:-\w+)?|equals|regex|starts-with|is-json|llm-rubric|grade|similar|javascript"
-    r"|python|fn|eval|factuality|levenshtein|model-graded-\w+)(?:\([\d.]+\))?:)"
+_NEGATION = re.compile(
+    r"(?:^|_)(?:not|no(?!_of_|$)|never|un|doesnt|dont|forbid\w*|banned|ban|disallow\w*|prohibit\w*)(?:_|$)"
+    r"|^(?:un|not)(?:expect|contain|includ|match|want)"
 )
+_DEMANDED = {"contain": "contains", "includ": "contains", "match": "matches", "equal": "expected"}
+_DEMANDED |= {"tool": "expected_tools", "call": "expected_tools"}
+_KINDS = (
+    r"i?contains(?:-\w+)?|equals|regex|starts-with|llm-rubric|similar|javascript|python|factuality|levenshtein"
+    r"|model-graded-[\w-]+|answer-relevance|context-(?:recall|relevance|faithfulness)|g-eval|rouge-n|bleu|webhook"
+)
+_BARE_KINDS = r"(?:is|contains)-(?:json|sql|xml|html|refusal|valid-[\w-]+)"
+_ASSERTION = re.compile(
+    rf"(?:not-)?(?:{_BARE_KINDS}(?:$|:)|(?:{_KINDS}|grade|fn|eval)(?:\([\d.]+\))?:|(?:cost|latency)\([\d.]+\))"
+    r"|file://\S+\.(?:py|js)\b"
+)
+_ASSERTION_TYPE = re.compile(rf"(?:not-)?(?:{_KINDS}|{_BARE_KINDS})")
 _WORKED = re.compile(r"\S\s+#### *-?[\d,.]+\s*$")
 
 
@@ -43,14 +54,19 @@ def _only(names: Sequence[str]) -> str | None:
 def meant_criterion(name: str, among: Sequence[str]) -> str | None:
     """The criterion that an unknown column looks like an attempt at."""
     close = get_close_matches(key(name), among, n=1, cutoff=0.8)
-    return close[0] if close else "expected" if key(name).startswith("expect") and "expected" in among else None
+    if close or key(name).startswith("expect"):
+        return close[0] if close else "expected"
+    demand = re.match(rf"(?:must|should|required)_?({'|'.join(_DEMANDED)})", key(name))
+    return _DEMANDED[demand[1]] if demand else None
 
 
 def meant_prohibition(name: str) -> str | None:
     """The criterion for a column that says what must not happen, such as ``not_contains``."""
     if not is_negated(name):
         return None
-    return "forbidden_tools" if "tool" in key(name) else "excludes" if re.search("contain|includ", key(name)) else None
+    if re.search("tool|call|function", key(name)):
+        return "forbidden_tools"
+    return "excludes" if re.search("contain|includ|word|phrase|^forbidden$", key(name)) else None
 
 
 def is_negated(name: str) -> bool:
@@ -66,17 +82,31 @@ def lists_answers(values: Sequence[object]) -> bool:
     )
 
 
-def foreign_notation(values: Sequence[object]) -> str | None:
-    """Why no answer would equal these values, and what to do, if they are in another tool's notation."""
-    texts = [value for value in values if isinstance(value, str)]
-    if assertion := next(filter(None, map(_ASSERTION.match, texts)), None):
+def lists_assertions(values: Sequence[object]) -> bool:
+    """Whether a column holds promptfoo's assertions as objects, as its ``assert`` does."""
+    return any(map(_assertion_type, values))
+
+
+def _assertion_type(value: object) -> str | None:
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict) and isinstance(kind := item.get("type"), str):
+            whole = "value" in item or re.search(_BARE_KINDS, kind)
+            if whole and _ASSERTION_TYPE.fullmatch(kind):
+                return kind
+    return None
+
+
+def foreign_notation(value: object) -> str | None:
+    """What a value is, and what to do, if it is a criterion in another tool's notation."""
+    found = _ASSERTION.match(value) if isinstance(value, str) else None
+    if kind := (found[0] if found else _assertion_type(value)):
         return (
-            f'holds promptfoo\'s assertions, such as "{assertion[0]}", which are not read. Move each to the column of '
+            f'promptfoo\'s assertions, such as "{kind}", which are not read. Move each to the column of '
             "its kind, without its prefix: contains (with ignore_case), excludes, matches or expected."
         )
-    if any(_WORKED.search(text[-100:]) for text in texts):
+    if isinstance(value, str) and _WORKED.search(value[-100:]):
         return (
-            'holds worked solutions that end in "#### " and a number, which no answer will equal. '
+            'worked solutions that end in "#### " and a number, which no answer will equal. '
             "Put that number alone in a close_to column, and last in a which_number column."
         )
     return None
