@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from entropy import Case, LogError, Results, Suite, UsageError, traced_tool
-from entropy_simulate import disturb, simulated_user, typos
+from entropy_simulate import disturb, reworded, simulated_user, typos
 from entropy_testing import Fault, ModelServer, Reply
 from raw_loops import client_of, say, text_of
 
@@ -49,14 +49,42 @@ def test_the_user_sees_its_goal_and_what_the_agent_says_and_nothing_else():
         (["**END**"], []),
         (["<think>Not [END] yet.</think>More", "[END]"], ["More"]),
         (['You: "At the END of the road"', "[END]"], ["At the END of the road"]),
-        (["Yes, do it. [END]", "Yes, do it.", "[END]"], ["Yes, do it."]),
-        (["Thanks! [END]", "Bye! [END]"], []),
+        (['"[End]".'], []),
+        (["Yes, do it. [END]"], ["Yes, do it."]),
+        (['Customer: "Yes, do it."\n\n**[END]**'], ["Yes, do it."]),
+        (['"Yes, do it. [end]"'], ["Yes, do it."]),
+        (["Order 7", "[END] 👍"], ["Order 7", "👍"]),
     ],
 )
 def test_the_talk_ends_when_the_user_is_done(answers, messages):
     model, prompts = saying(*answers)
     assert talk(simulated_user(model, "Get help")).run.input[1:] == messages
     assert len(prompts) == len(answers)
+
+
+def test_a_user_that_confirms_and_ends_in_one_message_is_heard_every_time():
+    def agent(text, history):
+        return ["Shall I cancel it?", "There is a fee. Are you sure?", "Cancelled."][len(history) // 2]
+
+    case = Case("Cancel it", user=simulated_user(lambda prompt: "Yes. [END]", "Cancel it"), expected="Cancelled.")
+    trials = Suite(concurrency=4).run(agent, [case], trials=8).trials
+    assert [(trial.status, trial.run.input) for trial in trials] == [("passed", ["Cancel it", "Yes.", "Yes."])] * 8
+
+
+@pytest.mark.parametrize("helper", ["user", "reworded"])
+@pytest.mark.parametrize(("retries", "wire"), [(0, True), (0, False), (1, False), (3, False)])
+def test_a_failing_model_is_asked_again_as_often_as_the_suite_says(helper, wire, retries, monkeypatch):
+    monkeypatch.setattr("entropy._calls.retrying._FIRST_BACKOFF", 0)
+    with ModelServer(script=lambda request: Fault(503)) as server:
+        client = client_of(server, max_retries=0)
+
+        def model(prompt):
+            return text_of(say(client, prompt))
+
+        agent = disturb(echo, reworded(model)) if helper == "reworded" else echo
+        case = Case("Hello", user=simulated_user(model, "Get help") if helper == "user" else None)
+        (trial,) = Suite(retries=retries, wire=wire).run(agent, [case], trials=1).trials
+    assert (trial.status, len(server.requests)) == ("check_error", 1 + retries)
 
 
 def test_a_user_that_repeats_the_agent_is_asked_again_and_then_is_a_check_error():

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from entropy import AdapterError, Case, UsageError, current_trial
-from entropy.sdk import brief, chat_text, find_adapter, without_reasoning
+from entropy.sdk import TrialContext, brief, chat_text, find_adapter, without_reasoning
 
 from ._asking import ask, quoted, unquoted
 
@@ -20,7 +21,6 @@ Your goal: {goal}
 
 If the assistant has done what you want, or has refused for good, write [END] alone. Otherwise write the customer's \
 next short message, which tells the assistant what it needs to meet your goal.{reminder}"""
-_NOT_BOTH = " Write either a message or [END], and not both."
 _NO_COPY = " Do not repeat the assistant's words."
 _IN_ROLE = " Write as the customer, who is a person and not the assistant."
 _WORDS_OF_A_COPY = 5
@@ -29,11 +29,13 @@ _MACHINE = (
 )
 _CONFESSION = re.compile(rf"\b(?:I am|I['’]m|as) (?:just |only )?an? (?:[\w-]+ )?(?:{_MACHINE})\b", re.IGNORECASE)
 _CAST_AS_A_MACHINE = re.compile(r"\b(?:AI|chat ?bot|bot|assistant|language model)\b", re.IGNORECASE)
-_END = re.compile(r"\[END\]|\A\W*END\W*\Z")
+_END = re.compile(r"[*_`]*\[(?i:END)\][*_`.]*|\A\W*END\W*\Z")
 _OWN_LABEL = re.compile(r"\A(?:You|Customer):\s*")
 _SPEAKERS = {"user": "Customer", "human": "Customer", "assistant": "Assistant", "ai": "Assistant"}
 
 History = list[dict[str, Any]]
+# Where in a trial's history the message stands that came with [END]. One user serves many trials at once.
+_farewells: WeakKeyDictionary[TrialContext, int] = WeakKeyDictionary()
 
 
 def simulated_user(
@@ -47,7 +49,8 @@ def simulated_user(
 
     Args:
         model: Any agent that an adapter knows, such as a chat model or a function from a prompt to a reply. It is
-            given one prompt for each message, and ends the conversation by answering ``[END]``.
+            given one prompt for each message, and ends the conversation by answering ``[END]``. A message that comes
+            with ``[END]`` is sent, and is the last unless the agent's reply asks a question.
         goal: What the customer wants and knows, or a function that gives this for a ``Case``.
         persona: How the customer behaves, likewise.
 
@@ -77,23 +80,30 @@ class _SimulatedUser:
         return f"simulated_user({self._model.name}, {brief(self._goal, 50)})"
 
     async def __call__(self, history: History) -> str | None:
+        trial = current_trial(None)
+        if trial and _farewells.pop(trial, None) == len(history) - 2 and not re.search("[?？؟]", _text(history[-1])):
+            return None
         parts = {
             "goal": _for_this_case("goal", self._goal),
             "persona": "" if self._persona is None else f" Who you are: {_for_this_case('persona', self._persona)}",
             "chat": "\n".join(_line(message) for message in history if message["role"] in _SPEAKERS),
         }
-        said = await self._say(_PROMPT.format(**parts, reminder=""))
-        # "Yes, cancel it. [END]" may be a last word that the agent has yet to act on.
-        if _END.search(said) and any(map(str.isalnum, _END.sub("", said))):
-            said = await self._say(_PROMPT.format(**parts, reminder=_NOT_BOTH))
-        elif lapse := _lapse(said, history, parts["persona"]):
-            said = await self._say(_PROMPT.format(**parts, reminder=lapse.reminder))
+        said, ends = await self._say(_PROMPT.format(**parts, reminder=""))
+        if lapse := _lapse(said, history, parts["persona"]):
+            said, ends = await self._say(_PROMPT.format(**parts, reminder=lapse.reminder))
         if lapse := _lapse(said, history, parts["persona"]):  # the agent would be failed for what it was never told
             raise AdapterError(f"the simulated user's model {lapse.what}; use a stronger model")
-        return None if _END.search(said) else said
+        if ends and not said.strip(" \n.,:;!-()\"'“”"):
+            return None
+        if ends and trial:  # "Yes, cancel it. [END]" is a last word that the agent has yet to act on
+            _farewells[trial] = len(history)
+        return said
 
-    async def _say(self, prompt: str) -> str:
-        return unquoted(_OWN_LABEL.sub("", await ask(self._model, prompt, "the simulated user's model")))
+    async def _say(self, prompt: str) -> tuple[str, bool]:
+        """The model's message, and whether it wrote [END] too."""
+        said = unquoted(_OWN_LABEL.sub("", await ask(self._model, prompt, "the simulated user's model")))
+        message, ends = _END.subn("", said)
+        return (unquoted(message.strip()), True) if ends else (said, False)
 
 
 def _text(message: Mapping[str, Any]) -> str:
