@@ -23,7 +23,8 @@ from entropy.sdk import (
     setting,
 )
 
-from ._json import HISTORY, INPUT, SESSION, checked_body, fill, pick, texts_in
+from ._answers import NoAnswer, read_answer
+from ._json import HISTORY, INPUT, SESSION, checked_body, fill, texts_in
 
 if TYPE_CHECKING:
     from ._endpoint import Reply
@@ -92,7 +93,7 @@ class HTTPAdapter(BaseAdapter):
             if self._model:
                 builder.output = self._read_chat(reply, call)
             if self._output or not self._model:
-                builder.output = self._read_json(reply)
+                builder.output = self._read_answer(reply)
         except EndpointError as error:
             builder.output, builder.error = None, error.record()
         if self._model:
@@ -108,17 +109,11 @@ class HTTPAdapter(BaseAdapter):
             raise UsageError("A case's context adds fields to the body, and this body is not an object. Take it out.")
         return body | _plain(context) if context else body
 
-    def _read_json(self, reply: Reply) -> Any:
+    def _read_answer(self, reply: Reply) -> Any:
         try:
-            value = json.loads(reply.text.removeprefix("\ufeff"))
-        except (ValueError, RecursionError):
-            if self._output or "json" in reply.content_type:
-                raise self._endpoint.failure("sent a reply that is not JSON", reply.text) from None
-            return reply.text
-        try:
-            return pick(value, self._output) if self._output else value if "json" in reply.content_type else reply.text
-        except LookupError as error:
-            raise self._endpoint.failure(f"sent a reply that {error}. The reply", reply.text) from None
+            return read_answer(reply.content_type, reply.text, self._output)
+        except NoAnswer as error:
+            raise self._endpoint.failure(str(error), error.part or reply.text) from None
 
     def _read_chat(self, reply: Reply, call: dict[str, Any]) -> str:
         """The reply's text. What it says of itself goes into ``call``, also when it is an error."""
