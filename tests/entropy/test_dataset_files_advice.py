@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from dataset_files import Files
-from entropy import Case, Dataset, DatasetError, EntropyWarning, Suite, UsageError, current_trial
+from entropy import Case, Dataset, DatasetError, EntropyWarning, Suite, UsageError, current_trial, excludes
 from entropy.sdk import message_of
 
 
@@ -102,7 +102,8 @@ def test_a_table_states_one_of_excludes_and_forbidden_tools(files):
         'c,,BIKE,true,\nd,,"[""bus"", ""van""]",,refund; delete\n'
     )
     dataset = files.load("a.csv", table)
-    assert passes(dataset, "bike") == [True, True, False, True]
+    assert passes(list(dataset)[:3], "bike") == [True, True, False]
+    assert dataset[3].check == excludes("bus", "van")
     assert dataset[3].forbidden_tools == ("refund", "delete")
 
 

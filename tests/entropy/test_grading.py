@@ -317,7 +317,8 @@ def test_a_call_that_was_refused_is_not_the_expected_one_but_a_tool_that_raised_
 
 
 def test_one_of_excludes_and_forbidden_tools_say_what_went_wrong():
-    assert graded(" bicycle", one_of=["bike", "bicycle"], check=excludes("car"), forbidden_tools="refund").passed
+    criteria = {"one_of": ["bike", "bicycle"], "check": excludes("car"), "forbidden_tools": "refund"}
+    assert graded(" bicycle", [ToolCall("find", {})], **criteria).passed
     assert graded("car", one_of=["bike", "bicycle"]).reason == """expected one of ["bike", "bicycle"], got 'car'"""
     assert graded("A Car", check=excludes("car", ignore_case=True)).reason == "expected no 'car' in 'A Car'"
     calls = [ToolCall("refund", {"amount": 5})]

@@ -21,6 +21,8 @@ from entropy import (
     same_meaning,
     traced_tool,
 )
+from entropy_testing import Fault, ModelServer, Reply
+from raw_loops import client_of, say, text_of
 
 
 def quoted(prompt):
@@ -146,24 +148,26 @@ def test_a_judges_error_is_a_check_error(error):
     ("status", "faults", "calls", "expected"),
     [(429, 2, 3, "passed"), (503, 9, 3, "check_error"), (401, 9, 1, "check_error")],
 )
-def test_a_judges_outage_is_retried_without_running_the_agent_again(kind, status, faults, calls, expected):
+def test_a_judges_outage_is_retried_without_running_the_agent_again(kind, status, faults, calls, expected, monkeypatch):
     asked, ran = [], []
 
-    class Refused(Exception):
-        status_code, retry_after = status, 0
-
     def judge(prompt):
-        asked.append(prompt)
-        if len(asked) <= faults:
-            raise Refused
-        return "YES"
+        return text_of(say(client, prompt))
 
     polite = judged(judge, "polite")
 
     async def awaiting(answer):
         return await polite(answer)
 
-    results = Suite().run(ran.append, [Case("x", check=polite if kind == "sync" else awaiting)], trials=1)
+    def script(request):
+        asked.append(request)
+        return Fault(status) if len(asked) <= faults else Reply("YES")
+
+    monkeypatch.setattr("entropy._calls.retrying._FIRST_BACKOFF", 0)
+    with ModelServer(script=script) as server:
+        client = client_of(server, max_retries=0)
+        case = Case("x", check=polite if kind == "sync" else awaiting)
+        results = Suite(wire=False).run(ran.append, [case], trials=1)  # the wire would resend the call itself
     assert (results.trials[0].status, len(asked), len(ran), results["retries"]) == (expected, calls, 1, 0)
 
 
