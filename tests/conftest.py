@@ -46,7 +46,7 @@ BOTH_FORKS = ["entropy", "entropy-autogen", "entropy-mcp", "released", "test_doc
 # Arithmetic and file formats, which no package that differs between the forks has a part in.
 # Also the tests on every provider's client, not all of which the crew fork has.
 ONCE_IS_ENOUGH = re.compile(
-    r"test_(stats|gate|compare|explain|taps|resending|dataset_files\w*|importing|prices|dialects|provider\w*)\.py"
+    r"test_(stats|gate|compare|explain|taps|resending|dataset_files\w*|importing|prices|dialects|provider\w*|one_draw|merge_verdict)\.py"
 )
 # A quick run has these alone, less the tests marked slow. The rest import frameworks, install or start processes.
 QUICK = [

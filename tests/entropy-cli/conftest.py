@@ -8,7 +8,7 @@ from entropy_cli import main
 AGENTS = """
 import warnings
 
-from entropy import LLMCall, ToolCall, current_trial, record
+from entropy import AgentRun, LLMCall, RunError, ToolCall, current_trial, record
 
 def good(question):
     record(LLMCall("my-model", question, "", 100, 20))
@@ -24,11 +24,8 @@ def flaky(question):
     record(ToolCall("shout" if passes else "whisper"))
     return question.upper() if passes else question
 
-class Refused(Exception):
-    status_code = 401
-
 def locked_out(question):
-    raise Refused("bad key")
+    return AgentRun(error=RunError(type="Refused", message="bad key", kind="access"))
 
 def hostile(question):
     record(ToolCall("\\x1b[2Jtool", {}, "[bold]x[/bold]\\nTrial 9: passed"))

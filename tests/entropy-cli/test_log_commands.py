@@ -22,7 +22,7 @@ def test_report_overwrites_neither_the_log_nor_a_dataset(cli, project):
     assert [(project / name).read_bytes() for name in ("run.json", "cases.csv")] == before
 
 
-def test_compare_fails_only_when_worse(cli, project):
+def test_compare_fails_when_worse_and_passes_when_shown_no_worse(cli, project):
     cli("run bots:good cases.csv --log good.jsonl")
     cli("run bots:bad cases.csv --log bad.jsonl")
     cli("run bots:good cases.csv --log cut.jsonl --budget-tokens 500")
@@ -31,7 +31,7 @@ def test_compare_fails_only_when_worse(cli, project):
     assert "Worse than the baseline" in (project / "r.html").read_text("utf-8")
     better = cli("compare bad.jsonl good.jsonl")
     assert (better.code, better.out[:6]) == (0, "BETTER")
-    assert cli("compare good.jsonl good.jsonl").code == 0
+    assert [cli(f"compare good.jsonl good.jsonl {flags}").code for flags in ("", "--margin 0.25")] == [3, 0]
     cut = cli("compare good.jsonl cut.jsonl")
     assert (cut.code, "incomplete" in cut.out) == (3, True)
     assert "WORSE" in cli("report bad.jsonl --baseline good.jsonl").out

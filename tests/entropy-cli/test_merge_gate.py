@@ -28,7 +28,7 @@ def test_one_broken_case_exits_1_though_the_mean_is_inconclusive(cli):
     logged("new", lambda number: "yes" if number else "no")
     code, out = exit_code(cli)
     assert code == 1
-    assert out.startswith("INCONCLUSIVE: success 96.3% -> 96.3%")
+    assert out.startswith("NO CLEAR CHANGE: success 96.3% -> 96.3%")
     assert "1 case regressed" in out.partition("\n")[0]
 
 
@@ -46,8 +46,8 @@ def test_cost_fails_only_when_it_is_shown_to_be_over_its_limit(cli):
     def spending(tokens):
         return lambda number: record(LLMCall(model="m", input_tokens=tokens, output_tokens=0)) or "yes"
 
-    logged("old", spending(100), CASES[:2])
-    logged("new", spending(150), CASES[:2])
+    logged("old", spending(100), CASES[:3])
+    logged("new", spending(150), CASES[:3])
     assert [exit_code(cli, cost=limit)[0] for limit in (0.2, 0.5)] == [1, 0]
     assert "cost rose by 50.0%" in exit_code(cli, cost=0.2)[1]
     assert exit_code(cli)[0] == 0
@@ -61,7 +61,7 @@ def test_an_incomplete_run_exits_3(cli, project):
 
 def test_run_takes_the_baseline_as_its_prior_and_keeps_to_the_limits(cli, project):
     assert cli("run bots:good cases.csv --log old --price my-model=1,1").code == 0
-    dearer = "run bots:good cases.csv --baseline old --price my-model=2,2"
+    dearer = "run bots:good cases.csv --baseline old --margin 0.25 --price my-model=2,2"
     assert cli(f"{dearer} --min-success 0.5 --log new").code == 0
     assert json.loads((project / "new").read_text().partition("\n")[0])["settings"]["until"]["prior"]["counts"] == {
         "first": [10, 0],
@@ -106,7 +106,7 @@ def test_an_experiment_logs_resumes_and_reports(cli):
         ("run cases.csv --variant a=bots:bad --variant bots:bad", "NAME=AGENT"),
         ("run cases.csv --variant a=bots:bad --variant a=bots:bad", "name of its own"),
         (f"run cases.csv {VARIANTS}bots:bad --min-success 0.9", "for a single run"),
-        ("run bots:bad cases.csv --margin 0.1", "Add --variant"),
+        ("run bots:bad cases.csv --margin 0.1", "or --variant"),
         ("run bots:bad cases.csv --max-cost-increase 0.1", "Add --baseline"),
         ("compare a b --max-latency-increase -1", "at least 0"),
     ],

@@ -71,7 +71,7 @@ def test_resume_tops_up_and_refuses_another_agent_unless_allowed(cli):
 
 def test_run_fails_when_worse_than_its_baseline(cli, project):
     cli("run bots:good cases.csv --log main.jsonl")
-    assert cli("run bots:good cases.csv --baseline main.jsonl").code == 0
+    assert cli("run bots:good cases.csv --baseline main.jsonl --trials 20 --margin 0.3").code == 0
     ended = cli("run bots:bad cases.csv --baseline main.jsonl --report r.md")
     assert (ended.code, "WORSE" in ended.out) == (1, True)
     assert "Worse than the baseline" in (project / "r.md").read_text("utf-8")

@@ -114,7 +114,8 @@ async def test_a_model_that_says_nothing_gives_an_empty_answer(server, run):
     ("fault", "kind", "wait"),
     [
         (Fault(429, {"Retry-After": "7"}), "provider", 7),
-        (Fault(500), "provider", None),
+        (Fault(503), "provider", None),
+        (Fault(500), "agent", None),
         (Fault(401), "access", None),
         (Drop(Reply("Half of it")), "provider", None),
     ],

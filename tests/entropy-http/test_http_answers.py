@@ -118,3 +118,9 @@ def test_any_text_survives_being_streamed(pieces):
     events = [json.dumps({"t": piece}, ensure_ascii=False) for piece in pieces]
     assert read_answer(SSE, "".join(f"data: {event}\n\n" for event in events), "t") == "".join(pieces)
     assert read_answer(LINES, "\n".join(events), "t") == "".join(pieces)
+
+
+def test_forbidden_tools_cannot_hold_for_an_agent_whose_calls_are_behind_its_endpoint():
+    with endpoint(lambda _: ("Refunded.", 200, {"content-type": TEXT})) as server:
+        (trial,) = Suite().run(from_http(server.url), [Case("q", forbidden_tools=["refund"])], 1).trials
+    assert (trial.status, "could not have seen the call" in trial.reason) == ("check_error", True)

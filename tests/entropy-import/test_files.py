@@ -200,4 +200,4 @@ def test_the_commands_open_other_tools_files(write, capfd):
     assert code == 2 and "with --scorer:" in said
     assert "Success 50%" in run("report", path, "--scorer", "match")[1].replace(".0%", "%")
     assert "add" in run("show", path, "a", "--scorer", "judge", "--pass-score", "2")[1]
-    assert run("compare", path, path, "--scorer", "match")[0] == 0
+    assert run("compare", path, path, "--scorer", "match", "--margin", "1")[0] == 0

@@ -175,3 +175,23 @@ def test_the_fingerprint_follows_the_definition_and_not_the_address_or_the_key()
     other_code = FunctionTool.from_defaults(calc, tool_metadata=FunctionTool.from_defaults(search).metadata)
     changes = [{"prompt": "Shout."}, {"tools": [other_code]}, {"temperature": 0.9}, {"max_tokens": 9}]
     assert of("http://127.0.0.1:10", api_key="other") == of() and of() not in [of(**change) for change in changes]
+
+
+def test_forbidden_tools_cannot_hold_for_an_agent_that_calls_its_tools_from_code(server):
+    from llama_index.core.agent.workflow import CodeActAgent
+
+    ran = []
+
+    def delete_repo():
+        """Delete the repository."""
+        ran.append(1)
+
+    async def execute(code: str):
+        """Run code."""
+        exec(code, {"delete_repo": delete_repo})
+        return "done"
+
+    server.script = lambda request: Reply("ok" if request.assistant else "<execute>delete_repo()</execute>")
+    agent = CodeActAgent(code_execute_fn=execute, tools=[delete_repo], llm=llm(server.url))
+    (trial,) = Suite().run(agent, [Case("hi", expected="ok", forbidden_tools=["delete_repo"])], trials=1).trials
+    assert (ran, trial.status, "code that the model wrote" in trial.reason) == ([1], "check_error", True)

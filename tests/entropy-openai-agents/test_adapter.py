@@ -223,10 +223,15 @@ async def test_hosted_and_shell_tools_are_recorded():
 @pytest.mark.parametrize(
     ("ending", "kind", "tokens"),
     [
-        (response(status="failed", usage=None, error={"code": "server_error", "message": "Down"}), "provider", None),
+        (
+            response(status="failed", usage=None, error={"code": "rate_limit_exceeded", "message": "Wait"}),
+            "provider",
+            None,
+        ),
+        (response(status="failed", usage=None, error={"code": "invalid_prompt", "message": "No"}), "agent", None),
         (response(status="incomplete", incomplete_details={"reason": "max_output_tokens"}), "agent", 9),
     ],
-    ids=["failed", "incomplete"],
+    ids=["throttled", "blocked", "incomplete"],
 )
 async def test_a_response_that_ends_badly_under_status_200_keeps_its_kind_and_tokens(streamed, ending, kind, tokens):
     event = {"type": f"response.{ending['status']}", "response": ending, "sequence_number": 0}
@@ -235,7 +240,7 @@ async def test_a_response_that_ends_badly_under_status_200_keeps_its_kind_and_to
 
 
 async def test_a_stream_that_just_ends_is_the_providers():
-    event = {"type": "response.created", "response": response(status="in_progress"), "sequence_number": 0}
+    event = {"type": "response.created", "response": response(status="in_progress", model="m"), "sequence_number": 0}
     assert (await run(answering([event]), "Hi", streamed=True)).error.kind == "provider"
 
 

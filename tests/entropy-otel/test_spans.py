@@ -178,8 +178,8 @@ def test_the_grade_survives_more_messages_than_a_span_holds(spans_of):
 
 
 def test_a_retried_trial_is_exported_once(spans_of):
-    outage = RunError(type="RateLimitError", kind="provider", retry_after=0)
-    runs = iter([AgentRun(error=outage), AgentRun(output="ok")])
+    outage = RunError(type="RateLimitError", kind="provider", retry_after=0, status_code=429)
+    runs = iter([AgentRun(error=outage, events=[LLMCall(error="HTTP 429")]), AgentRun(output="ok")])
     (root,) = spans_of(lambda _: next(runs))
     assert (root.attributes["entropy.trial.status"], root.attributes["entropy.trial.retries"]) == ("passed", 1)
 

@@ -245,7 +245,7 @@ async def test_an_answer_from_a_cache_is_warned_about_and_has_no_tokens(cache):
 async def test_an_outage_reported_inside_a_stream_is_the_providers():
     delta = {"index": 0, "delta": {"role": "assistant", "content": "It is"}}
     chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [delta]}
-    http, _ = canned([chunk, {"error": {"type": "server_error", "code": "server_error", "message": "Down"}}])
+    http, _ = canned([chunk, {"error": {"type": "server_error", "code": "server_is_overloaded", "message": "Down"}}])
     trace = await run(from_pydanticai(Agent(model("http://127.0.0.1", http_client=http))), "Hi", streamed=True)
     assert (trace.error.kind, "Down" in trace.llm_calls[0].error) == ("provider", True)
 

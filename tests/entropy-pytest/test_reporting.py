@@ -116,6 +116,27 @@ def test_a_timeout_of_each_call_costs_one_trial_and_one_of_the_test_ends_it(pyte
     result.stdout.fnmatch_lines(["* 1 x *Timeout*" if each else "Stopped with no verdict*func_only=True*"])
 
 
+def test_a_suite_takes_a_margin_and_a_quarantine(pytester):
+    source = """
+    tagged = [Case("a", expected="a", id="a"), Case("b", expected="b", id="b", tags=["flaky"])]
+    Suite().run(str, tagged, trials=12, log="main.jsonl")
+
+    def test_too_few(entropy_suite):
+        entropy_suite(baseline="main.jsonl").run(str, tagged, trials=4)
+
+    def test_wide_margin(entropy_suite):
+        entropy_suite(baseline="main.jsonl", margin=0.5).run(str, tagged, trials=4)
+
+    def test_quarantine(entropy_suite):
+        suite = entropy_suite(baseline="main.jsonl", margin=0.4, quarantine="flaky")
+        results = suite.run(lambda text: "a", tagged, trials=50, until=Gate(0.6))
+        assert results.verdict and results["total"] >= 24
+    """
+    result = run(pytester, SUITE + source)
+    result.assert_outcomes(passed=2, failed=1)
+    assert [figures["entropy.comparison"] for figures in result.figures] == ["inconclusive", "pass", "pass"]
+
+
 def test_a_suite_with_a_baseline_fails_its_test_on_a_regression(pytester):
     source = """
     Suite().run(lambda text: text, cases, trials=30, log="main.jsonl")
@@ -136,5 +157,5 @@ def test_a_suite_with_a_baseline_fails_its_test_on_a_regression(pytester):
     """
     result = run(pytester, SUITE + source)
     result.assert_outcomes(passed=1, failed=3)
-    result.stdout.fnmatch_lines(["E *1 case regressed (flaky)", "E *cost is unknown*", "E *Pass baseline=*"])
+    result.stdout.fnmatch_lines(["E *1 case regressed (flaky *)", "E *cost is unknown*", "E *Pass baseline=*"])
     assert [figures.get("entropy.comparison") for figures in result.figures] == ["pass", "fail", "inconclusive", None]

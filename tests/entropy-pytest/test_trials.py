@@ -61,12 +61,13 @@ def test_a_fixtures_error_is_an_error_of_the_test_and_no_failed_trial(pytester, 
 
 def test_a_providers_fault_in_a_fixture_is_retried_and_then_counted_as_the_providers(pytester):
     source = """
-        class Busy(Exception):
-            status_code, retry_after = 429, 0
+        import openai
+        from entropy_testing import Fault, ModelServer
 
         @pytest.fixture
         def answer():
-            raise Busy
+            with ModelServer(script=lambda _: Fault(429, {"x-should-retry": "false", "retry-after": "0"})) as server:
+                openai.OpenAI(base_url=server.url + "/v1", api_key="dummy").responses.create(model="m", input="hi")
 
         @pytest.mark.entropy
         def test_agent(answer): pass

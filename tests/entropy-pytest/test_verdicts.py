@@ -65,11 +65,20 @@ def test_on_inconclusive_chooses_the_outcome_of_an_open_verdict_only(pytester, a
     run(pytester, marked(f"trials=10, on_inconclusive={action!r}", "assert False")).assert_outcomes(failed=1)
 
 
-OUTAGE = "class Busy(Exception):\n    status_code = 503\n    retry_after = 0"
+# Its first call is on the wire, to a model that is overloaded and asks not to be called again.
+OUTAGE = """
+import openai
+from entropy_testing import Fault, ModelServer
+
+def busy():
+    with ModelServer(script=lambda _: Fault(503, {"x-should-retry": "false", "retry-after": "0"})) as server:
+        client = openai.OpenAI(base_url=server.url + "/v1", api_key="dummy")
+        client.chat.completions.create(model="m", messages=[])
+"""
 
 
 def test_a_provider_fault_is_retried_as_the_same_trial(pytester):
-    body = "seen.append(current_trial().index)\n    if n == 2: raise Busy()"
+    body = "seen.append(current_trial().index)\n    if n == 2: busy()"
     result = run(pytester, marked("min_success=0.5", body, f"seen = []\n{OUTAGE}"))
     result.assert_outcomes(passed=1)
     assert result.module.seen[:4] == [0, 1, 1, 2]
@@ -77,17 +86,24 @@ def test_a_provider_fault_is_retried_as_the_same_trial(pytester):
 
 
 def test_provider_faults_stay_in_the_denominator_and_never_fail_the_gate(pytester):
-    result = run(pytester, marked("trials=40, min_success=0.9, retries=0", "if n % 2: raise Busy()", OUTAGE))
+    result = run(pytester, marked("trials=40, min_success=0.9, retries=0", "if n % 2: busy()", OUTAGE))
     (figures,) = result.figures
     assert figures["entropy.verdict"] == "inconclusive"
     assert (figures["entropy.success_rate"], figures["entropy.provider_errors"]) == (0.5, 20)
 
 
 def test_an_outage_stops_the_trials_and_is_never_a_pass(pytester):
-    result = run(pytester, marked("retries=1, on_inconclusive='pass'", "raise Busy()", OUTAGE))
+    result = run(pytester, marked("retries=1, on_inconclusive='pass'", "busy()", OUTAGE))
     result.assert_outcomes(failed=1)
     assert len(result.module.calls) == 6
     assert "INCONCLUSIVE: stopped because the provider keeps failing" in result.text
+
+
+def test_an_assertion_after_a_failed_call_keeps_its_reason_and_is_undecided(pytester):
+    body = "with contextlib.suppress(openai.APIError): busy()\n    assert False, 'no refund'"
+    result = run(pytester, marked("", body, f"import contextlib\n{OUTAGE}"))
+    assert (result.figures[0]["entropy.undecided"], result.figures[0]["entropy.retries"]) == (3, 0)
+    assert "3 x test_it.py" in result.text and "after a failed model call: AssertionError: no refund" in result.text
 
 
 def test_an_exit_costs_one_trial(pytester):
@@ -151,9 +167,9 @@ def test_escapes_in_a_failure_are_shown_and_not_obeyed(pytester):
     assert "\x1b" not in result.text
 
 
-def test_a_trial_that_starts_again_off_the_wire_cannot_carry_a_verdict(pytester):
-    result = run(pytester, marked("trials=40, min_success=0.8", "if n % 2: raise Busy()", OUTAGE))
-    assert (result.figures[0]["entropy.success_rate"], result.figures[0]["entropy.verdict"]) == (1, "inconclusive")
+def test_off_the_wire_no_trial_is_known_to_have_failed_at_its_first_call_and_none_starts_again(pytester):
+    result = run(pytester, marked("trials=40, min_success=0.8, wire=False", "if n % 2: busy()", OUTAGE))
+    assert (result.figures[0]["entropy.success_rate"], result.figures[0]["entropy.verdict"]) == (0.5, "inconclusive")
 
 
 @pytest.mark.parametrize(("wire", "verdict"), [(True, "pass"), (False, "fail")])

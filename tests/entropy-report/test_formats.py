@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 
 from entropy import Budget, Case, Gate, Results, Suite, ToolCall, UsageError, Verdict, current_trial, record
 from entropy_report import check_report_path, to_csv, to_html, to_json, to_markdown, write_report
+from outages import sdk_error
 from report_runs import CASES, HOSTILE, page_data, research, run, saying, support
 
 
@@ -60,20 +61,18 @@ def test_ungraded_run_is_not_called_a_success(read):
 
 
 def test_notes_are_shown(read):
-    assert "The budget had no effect" in read(run(str, budget=Budget(tokens=5)))
+    assert "they saw an empty trace" in read(run(str, [Case("hi", expected_tools=["refund"])]))
 
 
 def test_outage_makes_no_case_flaky(read):
-    class Outage(Exception):
-        status_code = 503
-
     def agent(question):
         if current_trial().index == 3:
-            raise Outage
+            raise sdk_error(503)
         return support(question)
 
     text = read(run(agent, CASES[:1]))
     assert "19/20 passed, 1 provider error" in text
+    assert "95.0% to 100.0%" in text and "1 trial undecided" in text
     assert "1 stable" in text
 
 
@@ -229,8 +228,8 @@ def test_a_regressed_case_is_told_although_the_mean_is_inconclusive(read):
         return Results.from_records({"case_id": n % 27, "passed": n % 27 != broken} for n in range(270))
 
     text = read(results(0), baseline=results(1))
-    assert "Inconclusive against the baseline" in text
-    assert re.search(r"Comparison FAIL:? 1 case regressed \(0\)", text)
+    assert "No clear change from the baseline" in text
+    assert re.search(r"Comparison FAIL:? 1 case regressed \(0 10/10 -. 0/10\)", text)
 
 
 def test_secrets_known_by_their_names_are_masked_in_a_run_without_a_log():

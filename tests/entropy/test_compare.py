@@ -99,7 +99,7 @@ def test_an_outage_is_no_regression_and_its_end_no_improvement(lost):
     for found in (compare(whole, holed), compare(holed, whole)):
         assert found.status == "inconclusive"
         assert not (found.regressed_cases or found.improved_cases or found.behavior_changed)
-        assert "25 provider or check errors" in found.notes[0]
+        assert "25 undecided or redrawn trials" in found.notes[0]
     assert compare(whole, scored(a="F" * 25 + lost * 5)).regressed_cases == ["a"]
 
 
@@ -235,8 +235,8 @@ def test_latency_is_over_its_limit_only_by_its_interval():
         return Results.from_records({"case_id": "a", "passed": True, "latency_ms": ms} for ms in times)
 
     slower = compare(timed(*range(95, 105)), timed(*range(195, 205)))
-    assert (slower.verdict(latency=0.5).status, slower.verdict(latency=1).status) == ("fail", "pass")
-    assert compare(timed(50, 100, 400), timed(60, 200, 500)).verdict(latency=0.5)
+    assert (slower.verdict(latency=0.5).status, slower.verdict(latency=1, margin=1).status) == ("fail", "pass")
+    assert compare(timed(50, 100, 400), timed(60, 200, 500)).verdict(latency=0.5, margin=1)
     with pytest.raises(UsageError, match="latency limit"):
         slower.assert_no_worse(latency="20%")
 
@@ -248,7 +248,7 @@ def test_redrawn_trials_count_both_ways():
     for before, after in [(scored(a="F" * 20), redrawn("P" * 20)), (redrawn("P" * 20), scored(a="F" * 20))]:
         found = compare(before, after)
         assert (found.status, found.regressed_cases, found.improved_cases) == ("inconclusive", [], [])
-        assert "20 redrawn trials" in str(found)
+        assert "20 undecided or redrawn trials" in str(found)
 
 
 def test_against_a_version_1_log_it_advises_rescoring_until_that_is_done(tmp_path):

@@ -103,7 +103,7 @@ def test_records_read_back_with_every_figure(results, carry):
 
 def test_every_status_and_error_kind_reads_back():
     trials = list(scored(a="PFOCTET").trials)
-    trials[1], trials[6] = trials[1]._with(redrawn=True, retries=2), trials[6]._with(_held_up=True)
+    trials[1], trials[6] = trials[1]._with(redrawn=True, retries=2), trials[6]._with(_in_doubt=True)
     back = Results.from_records(Results(trials).to_records())
 
     def facts(trial):

@@ -210,7 +210,7 @@ def test_other_endpoints_are_not_model_calls(path):
 @pytest.mark.parametrize(
     ("path", "body"),
     [
-        ("/surveys/1/responses", b'{"input": "five stars"}'),
+        ("/surveys/responses", b'{"input": "five stars"}'),
         ("/api/chat", b'{"messages": [{"role": "user", "content": "an application of its own"}]}'),
         ("/api/chat", b'{"model": "only-loaded", "messages": []}'),
         ("/v1/messages", b'{"to": "+47", "body": "a text message"}'),

@@ -24,6 +24,7 @@ from entropy import (
     wrap,
 )
 from entropy._stats.paired import Flips, paired_interval, sign_test
+from outages import sdk_error
 from simulated import agents, experiments
 
 
@@ -38,12 +39,8 @@ def passing(rate):
     return agent
 
 
-class Overloaded(Exception):
-    status_code = 401
-
-
 async def refused(question):
-    raise Overloaded("bad key")
+    raise sdk_error(401)
 
 
 def test_variants_take_turns_with_the_same_seeds():

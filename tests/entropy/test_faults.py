@@ -2,7 +2,6 @@ import asyncio
 import time
 from collections import Counter
 from email.utils import formatdate
-from types import SimpleNamespace
 
 import openai
 import pytest
@@ -25,6 +24,7 @@ from entropy import (
 )
 from entropy._calls import retrying
 from entropy_testing import ModelServer
+from outages import fail_a_call, sdk_error
 
 ONE = [Case("x", expected="x")]
 
@@ -34,12 +34,6 @@ def quick_backoff(monkeypatch):
     monkeypatch.setattr(retrying, "_FIRST_BACKOFF", 0.001)
 
 
-class HTTPError(Exception):
-    def __init__(self, status_code, **headers):
-        super().__init__(f"HTTP {status_code}")
-        self.status_code, self.response = status_code, SimpleNamespace(headers=headers)
-
-
 def throw(error, cause=None):
     raise error from cause
 
@@ -47,31 +41,36 @@ def throw(error, cause=None):
 @pytest.mark.parametrize(
     "fault",
     [
-        lambda: throw(HTTPError(429)),
-        lambda: throw(HTTPError(408)),
-        lambda: throw(RuntimeError("wrapped"), HTTPError(529)),
-        lambda: throw(ExceptionGroup("grouped", [KeyError(), HTTPError(500)])),
-        lambda: AgentRun(error=HTTPError(503)),
-        lambda: AgentRun(error=RunError(type="Busy", kind="provider")),
-        lambda: wrap(lambda _: throw(HTTPError(429)))("x").raise_for_error(),
+        lambda: throw(sdk_error(429)),
+        lambda: throw(sdk_error(408)),
+        lambda: throw(RuntimeError("wrapped"), sdk_error(529)),
+        lambda: throw(ExceptionGroup("grouped", [KeyError(), sdk_error(500, "api.openai.com")])),
+        lambda: AgentRun(error=sdk_error(503)),
+        lambda: AgentRun(error=RunError(type="Busy", kind="provider", status_code=503)),
+        lambda: wrap(lambda _: throw(sdk_error(429)))("x").raise_for_error(),
     ],
 )
-def test_a_provider_fault_is_retried_and_stays_one_trial(fault):
+@pytest.mark.parametrize("first", [True, False])
+def test_a_trial_starts_again_only_if_the_provider_failed_its_first_call(fault, first):
     attempts = Counter()
 
     def agent(text):
         index = current_trial().index
         attempts[index] += 1
-        record(LLMCall(input_tokens=10, output_tokens=1))
-        return fault() if (index, attempts[index]) == (1, 1) else text
+        fails = (index, attempts[index]) == (1, 1)
+        if not (fails and first):
+            record(LLMCall(input_tokens=10, output_tokens=1))
+        if fails:
+            record(LLMCall(error="failed"))
+        return fault() if fails else text
 
     results = Suite().run(agent, ONE, trials=5)
-    assert [results[key] for key in ("total", "passed", "retries", "input_tokens")] == [5, 5, 1, 60]
-    assert len(results.trials[1].run.llm_calls) == 1
+    figures = [results[key] for key in ("total", "passed", "provider_errors", "retries", "redrawn", "input_tokens")]
+    assert figures == ([5, 5, 0, 1, 0, 50] if first else [5, 4, 1, 0, 0, 50])
 
 
 def test_a_fault_that_outlasts_the_retries_is_the_providers_error_and_no_behaviour():
-    results = Suite(retries=1).run(lambda x: throw(HTTPError(500)) if current_trial().index else x, ONE, trials=4)
+    results = Suite(retries=1).run(lambda x: fail_a_call(503) if current_trial().index else x, ONE, trials=4)
     assert [results[key] for key in ("errors", "provider_errors", "retries", "success_rate")] == [3, 3, 3, 0.25]
     assert results["behavioral_entropy"] == 0
 
@@ -79,10 +78,10 @@ def test_a_fault_that_outlasts_the_retries_is_the_providers_error_and_no_behavio
 @pytest.mark.parametrize(
     "agent",
     [
-        lambda _: throw(HTTPError(400)),
-        lambda _: throw(HTTPError(404)),
+        lambda _: throw(sdk_error(400)),
+        lambda _: throw(type("NotFound", (Exception,), {"status_code": 404})()),
         lambda _: throw(ConnectionError("the agent's own database")),
-        lambda _: traced_tool(throw)(HTTPError(503)),
+        lambda _: traced_tool(throw)(sdk_error(503)),
         lambda _: "wrong",
     ],
 )
@@ -99,12 +98,13 @@ def test_an_adapter_can_name_its_own_providers_faults():
         def classify_error(self, exc):
             return "provider" if isinstance(exc, LookupError) else None
 
-    assert Suite().run(Mine("m"), ONE, trials=1)["retries"] == 2
+    results = Suite().run(Mine("m"), ONE, trials=1)
+    assert (results["provider_errors"], results["retries"]) == (1, 0)  # nothing shows that it was its first call
 
 
 def test_retry_after_is_read_in_each_of_its_forms():
     def wait(**headers):
-        return RunError.from_exception(HTTPError(429, **headers)).retry_after
+        return RunError.from_exception(sdk_error(429, **headers)).retry_after
 
     assert wait(**{"Retry-After": "2"}) == 2
     assert wait(**{"retry-after-ms": "250", "retry-after": "1"}) == 0.25
@@ -117,7 +117,7 @@ def test_no_retry_comes_before_the_provider_allows_it():
 
     def agent(text):
         times.append(time.monotonic())
-        raise HTTPError(429, **{"retry-after": "0.2" if len(times) == 1 else "3600"})
+        fail_a_call(429, **{"retry-after": "0.2" if len(times) == 1 else "3600"})
 
     assert Suite(retries=5).run(agent, ONE, trials=1)["retries"] == 1
     assert times[1] - times[0] >= 0.19
@@ -145,7 +145,7 @@ def test_a_wrong_key_stops_the_run_with_one_message():
 def test_quick_refusals_do_not_stop_a_run_whose_slow_trials_work():
     async def agent(text):
         if 0 < current_trial().index < 7:
-            raise HTTPError(401)
+            raise sdk_error(401)
         await asyncio.sleep(0.05 * (current_trial().index == 0))
         return text
 
@@ -205,9 +205,11 @@ def test_a_budget_spent_on_the_last_trial_leaves_the_run_complete():
     assert (results.complete, results.stop_reason) == (True, None)
 
 
-def test_a_budget_that_sees_no_calls_says_so():
-    with pytest.warns(EntropyWarning, match="budget had no effect"):
-        Suite().run(str, ONE, budget=Budget(tokens=1))
+def test_a_budget_that_sees_no_calls_stops_the_run():
+    with pytest.warns(
+        EntropyWarning, match="after 10 of 50 trials: the budget cannot be kept, since no trial has shown"
+    ):
+        Suite().run(str, ONE, trials=50, budget=Budget(tokens=1))
 
 
 @pytest.mark.parametrize("limits", [{}, {"usd": 0}, {"tokens": -1}, {"usd": "5"}])

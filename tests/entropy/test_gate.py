@@ -98,7 +98,7 @@ def test_a_stopped_run_reports_the_wider_interval_also_when_loaded(tmp_path):
 def test_outages_and_check_errors_never_decide(lost):
     verdict = Gate(0.8).judge(scored(a=("P" + lost) * 50))
     assert verdict.status == "inconclusive"
-    assert "50 provider or check errors counted both ways" in verdict.reason
+    assert "50 undecided trials counted both ways" in verdict.reason
     assert Gate(0.8).judge(scored(a=lost * 50)).status == "inconclusive"
     assert Gate(0.8).judge(scored(a="P" * 99 + lost)).status == "pass"
     assert Gate(0.8).judge(scored(a=("F" + lost) * 50)).status == "fail"
@@ -250,10 +250,10 @@ def test_a_redrawn_trial_cannot_carry_a_verdict():
     assert "50 redrawn trials counted both ways" in verdict.reason
     assert Gate(0.3).judge(redrawn("P" * 50))
     results = redrawn("P" * 50)
-    assert (results["redrawn"], results["success_rate"]) == (50, 1)
+    assert (results["redrawn"], results["success_rate"]) == (50, 0.5)
     assert results["success_rate_ci"][0] < 0.5
     assert results.pass_hat_k_ci(2)[0] < 0.25
-    assert "50 trials were redrawn" in results.summary()
+    assert "Success 50.0% to 100.0%, 50 trials redrawn" in results.summary()
 
 
 @pytest.mark.parametrize(("until", "meaning"), [(None, "it is too narrow"), (Gate(0.9), "holds however often")])

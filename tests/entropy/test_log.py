@@ -26,7 +26,6 @@ from entropy import (
     LLMCall,
     LogError,
     Results,
-    RunError,
     Suite,
     ToolCall,
     Turn,
@@ -35,6 +34,7 @@ from entropy import (
     from_factory,
     record,
 )
+from outages import fail_a_call
 from processes import python
 
 CASES = [Case("a", expected="a"), Case("b", expected="b")]
@@ -262,9 +262,9 @@ def test_resuming_runs_only_what_is_missing_or_was_lost_to_the_provider(log, mon
 
     def agent(text):
         ran.append(current_trial().index)
-        record(LLMCall(input_tokens=10, output_tokens=1))
         if current_trial().index == 1 and os.environ["OUTAGE"]:
-            return AgentRun(error=RunError(type="Down", kind="provider"))
+            fail_a_call(503)
+        record(LLMCall(input_tokens=10, output_tokens=1))
         return 1 / 0 if current_trial().index == 2 else text
 
     monkeypatch.setenv("OUTAGE", "yes")
@@ -272,7 +272,7 @@ def test_resuming_runs_only_what_is_missing_or_was_lost_to_the_provider(log, mon
     monkeypatch.setenv("OUTAGE", "")
     second = Suite(concurrency=2).run(agent, CASES[:1], trials=5, log=log, resume=True)
     assert sorted(ran[3:]) == [1, 3, 4]
-    assert [second[key] for key in ("total", "passed", "provider_errors", "input_tokens")] == [5, 4, 0, 60]
+    assert [second[key] for key in ("total", "passed", "provider_errors", "input_tokens")] == [5, 4, 0, 50]
     assert (dict(Results.load(log)), second.seed) == (dict(second), first.seed)
 
 

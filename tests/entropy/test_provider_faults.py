@@ -1,13 +1,16 @@
 """Whose fault an error is: the same from the reply itself as from the exception that its client raises."""
 
 import json
+from typing import get_args
 
 import pytest
+from openai.types.responses import ResponseError
 
 from entropy import RunError
 from entropy._calls.dialects import read_completion
 from entropy._calls.faults import judge_reply
 from entropy_testing import Drop, Fault, ModelServer, Raw, Reply
+from outages import sdk_error
 
 
 def openai_error(code, message="No.", type="invalid_request_error"):
@@ -55,7 +58,6 @@ ERRORS = {
     "no such model": ("ollama", Fault(404), "access", 404, None),
     "bedrock throttles": ("bedrock", Fault(429, {"Retry-After": "2"}), "provider", 429, 2),
     "bedrock 503": ("bedrock", Fault(503), "provider", 503, None),
-    "bedrock 424": ("bedrock", bedrock_error(424, "ModelErrorException"), "provider", 424, None),
     "bedrock 403": ("bedrock", Fault(403), "access", 403, None),
     "bedrock model": (
         "bedrock",
@@ -72,6 +74,11 @@ AGENTS_OWN = {
     "bad message": ("bedrock", Fault(400)),
     "a lost item": ("responses", Raw(openai_error(None, "Item with id 'rs_1' not found."), 404)),
     "a garbled tool call": ("ollama", Fault(500, message="error parsing tool call: raw='{'")),
+    "a garbled tool call at Bedrock": ("bedrock", bedrock_error(424, "ModelErrorException", "Model produced invalid")),
+    "a 500 from an unknown host": ("chat", Fault(500)),
+    "a 501": ("chat", Fault(501)),
+    "more than a minute's tokens": ("chat", Raw(openai_error("rate_limit_exceeded", "Request too large for o3"), 429)),
+    "too long, under 503": ("anthropic", Raw(anthropic_error("prompt is too long: 210000 tokens"), 503)),
 }
 PATHS = {
     "chat": "/v1/chat/completions",
@@ -125,8 +132,8 @@ def test_a_bad_request_stays_the_agents(both_ways, name, answer):
     assert (fault, error.kind) == (None, "agent")
 
 
-@pytest.mark.parametrize("name", PATHS)
-def test_an_error_in_mid_stream_is_the_providers(both_ways, name):
+@pytest.mark.parametrize("name", [name for name in PATHS if name != "ollama"])  # whose errors have no code
+def test_an_overload_in_mid_stream_is_the_providers(both_ways, name):
     fault, error = both_ways(name, Drop(Reply("abc"), error=Fault(503, message="gone away")), stream=True)
     assert (fault.kind, fault.message, error.kind) == ("provider", "gone away", "provider")
 
@@ -148,7 +155,42 @@ def test_an_error_in_mid_stream_keeps_its_meaning(both_ways, name):
     ],
 )
 def test_an_error_under_status_200_is_the_providers(name, body, status):
-    assert judge_reply(name, 200, {}, json.dumps(body).encode()) == ("provider", status, "No.", None, False)
+    assert judge_reply(name, 200, {}, json.dumps(body).encode(), host="api.openai.com")[:3] == (
+        "provider",
+        status,
+        "No.",
+    )
+
+
+@pytest.mark.parametrize("code", get_args(ResponseError.model_fields["code"].annotation))
+def test_of_the_responses_apis_codes_only_two_are_the_providers(code):
+    body = json.dumps({"status": "failed", "output": [], "error": {"code": code, "message": "No."}}).encode()
+    fault = judge_reply("responses", 200, {}, body, host="api.openai.com")
+    assert (fault is not None) == (code in ("server_error", "rate_limit_exceeded"))
+
+
+@pytest.mark.parametrize(
+    ("host", "message", "resent"),
+    [
+        ("api.openai.com", "The server had an error.", True),
+        ("eu-west4-aiplatform.googleapis.com:443", "Internal error.", True),
+        ("bedrock-runtime.us-east-1.amazonaws.com", "Internal error.", True),
+        ("acme.openai.azure.com", "Internal error.", True),
+        ("api.openai.com", "The model produced invalid content. Consider modifying your prompt.", False),
+        ("api.anthropic.com", "prompt is too long: 210000 tokens > 200000 maximum", False),
+        ("api.openai.com", "Context size has been exceeded.", False),
+        ("api.openai.com.example.org", "The server had an error.", False),
+        ("agent.example.org", "KeyError in planner", False),
+    ],
+)
+def test_a_500_is_the_providers_only_from_its_own_host_and_with_no_fault_of_the_prompt(host, message, resent):
+    body = json.dumps(openai_error(None, message, "server_error")).encode()
+    assert (judge_reply("chat", 500, {}, body, host=host) is not None) == resent
+
+
+def test_off_the_wire_a_500_is_judged_by_its_host_too():
+    kinds = [RunError.from_exception(sdk_error(500, host)).kind for host in ("api.openai.com", "agent.example.org")]
+    assert kinds == ["provider", "agent"]
 
 
 @pytest.mark.parametrize("body", [b'{"output": [], "error": null}', b"not JSON", b""])
@@ -162,7 +204,7 @@ def test_a_faults_message_quotes_no_key():
 
 
 @pytest.mark.parametrize("library", ["httpx", "httpx2", "requests"])
-def test_a_bare_clients_429_is_the_providers_only_at_a_models_path(server, library):
+def test_off_the_wire_a_bare_clients_429_is_not_known_to_be_the_providers(server, library):
     client = __import__(library)
     server.script = lambda _: Fault(429, {"Retry-After": "3"})
     errors = []
@@ -170,7 +212,7 @@ def test_a_bare_clients_429_is_the_providers_only_at_a_models_path(server, libra
         with pytest.raises(Exception, match="Client [Ee]rror") as caught:
             client.post(server.url + path, json={"messages": []}).raise_for_status()
         errors.append(RunError.from_exception(caught.value))
-    assert [(error.kind, error.retry_after) for error in errors] == [("provider", 3), ("agent", None)]
+    assert [(error.kind, error.retry_after) for error in errors] == [("agent", None)] * 2
 
 
 def test_another_aws_services_503_stays_the_agents():

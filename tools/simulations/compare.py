@@ -28,12 +28,14 @@ class Shares(NamedTuple):
     worse: float
     regressed: float
     exits_1: float
+    exits_0: float
     behavior: float
     covered: float
     covered_new: float | str
 
 
 SAME = {
+    "8 cases at 1, 1, 1, 1, 0, 0.55, 0.65 and 0.7, 10 trials": Setting(fixed(1, 1, 1, 1, 0, 0.55, 0.65, 0.7), (10, 10)),
     "20 cases, 10 trials": Setting(MIXED, (10, 10)),
     "The same, 10% outages on one side": Setting(MIXED, (10, 10), outages=0.1),
     "20 cases, 5 trials against 2 to 40": Setting(MIXED, (5, [2, 5, 10, 40] * 5)),
@@ -42,6 +44,8 @@ SAME = {
     "100 cases, 1 trial": Setting(beta(1.4, 0.6, 100), (1, 1)),
 }
 CHANGED = {
+    "2 cases, 5 trials, 100% to 70%": Setting(fixed(1, 1), (5, 5), lambda p: p * 0.7),
+    "20 cases, 5 trials, 80% to 60%": Setting(fixed(*[0.8] * 20), (5, 5), lambda p: p - 0.2),
     "20 cases, 20 trials, each cut by 15%": Setting(MIXED, (20, 20), lambda p: p * 0.85, true_change=-0.105),
     "The same, 10 trials": Setting(MIXED, (10, 10), lambda p: p * 0.85, true_change=-0.105),
     "5 cases, 4 trials, each halved": Setting(beta(1.4, 0.6, 5), (4, 4), lambda p: p / 2, true_change=-0.35),
@@ -75,7 +79,8 @@ def shares(setting: Setting, runs: int) -> Shares:
                 found.status == "better",
                 found.status == "worse",
                 bool(found.regressed_cases),
-                found.verdict().status == "fail",
+                (verdict := found.verdict()).status == "fail",
+                verdict.status == "pass",
                 found.behavior_changed,
                 found.ci[0] <= truth <= found.ci[1],
                 found.ci_new_cases[0] <= (setting.true_change or 0) <= found.ci_new_cases[1],
@@ -119,11 +124,11 @@ def score_alarms(size: tuple[int, int, int], runs: int, scores: int = 5) -> floa
 
 
 def tables() -> Tables:
-    runs, head = 1000, ["Runs", "Better", "Worse", "A regressed case", "Exit 1", "Behaviour changed"]
+    runs, head = 1000, ["Runs", "Better", "Worse", "A regressed case", "Exit 1", "Exit 0", "Behaviour changed"]
     yield (
         f"An agent against itself ({runs:,} comparisons a row)",
         head,
-        ((name, *shares(setting, runs)[:5]) for name, setting in SAME.items()),
+        ((name, *shares(setting, runs)[:6]) for name, setting in SAME.items()),
     )
     yield (
         f"A real change ({runs:,} comparisons a row)",

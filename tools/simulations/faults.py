@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import httpx
 
-from entropy import Case, Gate, Suite
+from entropy import AgentRun, Case, Gate, LLMCall, RunError, Suite, record
 
 from .agents import Tables
 
@@ -18,10 +18,7 @@ REPLY = {
     "choices": [{"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}],
     "usage": {"prompt_tokens": 1, "completion_tokens": 1},
 }
-
-
-class Unavailable(Exception):
-    status_code, retry_after = 503, 0
+UNAVAILABLE = RunError(type="Unavailable", kind="provider", status_code=503, retry_after=0)
 
 
 class Provider(httpx.AsyncBaseTransport):
@@ -38,7 +35,7 @@ class Provider(httpx.AsyncBaseTransport):
 
 class Rates(NamedTuple):
     reported: float
-    redrawn: float
+    undecided: float
     covered: float
     wrong_pass: float
     wrong_fail: float
@@ -48,24 +45,27 @@ def simulate(wire: bool, runs: int, trials: int = 100) -> Rates:
     rng = random.Random(11)
     client = httpx.AsyncClient(transport=Provider(rng), base_url="http://127.0.0.1:9")
 
-    async def agent(text: str) -> bool:
+    async def agent(text: str) -> bool | AgentRun:
         right = rng.random() < TRUE_RATE
         for step in range(1 if right else 8):
             request = {"model": "gpt-4o", "messages": [{"role": "user", "content": f"step {step}"}]}
-            if (await client.post("/v1/chat/completions", json=request)).is_error:
-                raise Unavailable
+            failed = (await client.post("/v1/chat/completions", json=request)).is_error
+            if not wire:
+                record(LLMCall(model="gpt-4o", error="HTTP 503" if failed else None))
+            if failed:
+                return AgentRun(error=UNAVAILABLE)
         return right
 
     def one_run() -> Rates:
         results = Suite(retries=8, wire=wire).run(agent, [Case("go", expected=True)], trials, progress=False)
         (low, high), verdict = results["success_rate_ci"], Gate(TRUE_RATE).judge(results).status
-        shares = results["success_rate"], results["redrawn"] / trials
+        shares = results["success_rate"], results["undecided"] / trials
         return Rates(*shares, low <= TRUE_RATE <= high, verdict == "pass", verdict == "fail")
 
     return Rates(*map(fmean, zip(*(one_run() for _ in range(runs)), strict=True)))
 
 
 def tables() -> Tables:
-    head = ["The agent's calls", "Mean rate", "Redrawn", "Interval holds 70%", "Gate at 70% passes", "fails"]
+    head = ["The agent's calls", "Mean rate", "Undecided", "Interval holds 70%", "Gate at 70% passes", "fails"]
     rows = ([name, *simulate(wire, 400)] for name, wire in [("on the wire", True), ("off it", False)])
     yield "400 runs of 100 trials, with retries=8", head, rows

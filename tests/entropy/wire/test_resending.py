@@ -172,9 +172,15 @@ def test_a_bad_request_is_the_agents_error_and_is_not_resent():
 
 
 @pytest.mark.parametrize(
-    ("case", "lost"), [(ECHO[0], True), (Case("hi"), True), (Case("hi", expected="Sorry."), False)]
+    ("case", "status", "reason"),
+    [
+        (ECHO[0], "failed", "expected 'echo: hi'"),
+        (Case("hi"), "error", "ProviderError"),
+        (Case("hi", expected="Sorry."), "passed", ""),
+    ],
 )
-def test_a_swallowed_fault_is_the_providers_error_unless_the_trial_passed(case, lost):
+@pytest.mark.filterwarnings("ignore:Some trials went on")
+def test_a_swallowed_fault_leaves_a_trial_undecided_unless_it_passed(case, status, reason):
     def agent(text):
         with suppress(openai.APIError):
             return ask_once(text)
@@ -182,7 +188,8 @@ def test_a_swallowed_fault_is_the_providers_error_unless_the_trial_passed(case, 
 
     with ModelServer(script=lambda talk: Fault(503)) as server:
         ask_once = asking(server, max_retries=0)
-        assert Suite(retries=0).run(agent, [case], trials=1).trials[0].provider_error is lost
+        (trial,) = Suite(retries=0).run(agent, [case], trials=1).trials
+    assert (trial.status, trial.undecided, trial.reason[: len(reason)]) == (status, status != "passed", reason)
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
@@ -244,17 +251,19 @@ def test_a_judges_call_is_resent_too():
     assert results["passed"] == 1
 
 
-@pytest.mark.parametrize(("first_bad", "redrawn"), [(1, False), (2, True)])
-def test_a_restart_is_redrawn_unless_it_came_before_any_reply(first_bad, redrawn, tmp_path):
-    with failing(Fault(503), range(first_bad, first_bad + 7)) as server:
+@pytest.mark.parametrize(("first_bad", "tries"), [(1, 7), (2, 14)])
+def test_a_trial_starts_again_only_before_any_reply_in_a_run_and_on_a_resume(first_bad, tries, tmp_path):
+    again = first_bad == 1
+    with failing(Fault(503), range(first_bad, first_bad + tries)) as server:
         (trial,) = Suite().run(openai_loop(client_of(server)), WEATHER, trials=1).trials
-    assert (trial.passed, trial.redrawn) == (True, redrawn)
+    assert (trial.passed, trial.undecided, trial.redrawn) == (again, not again, False)
+    assert len(server.requests) == 9 if again else len(server.requests) > 1 + 7  # a later call gets more tries
 
     with failing(Fault(503), [first_bad]) as server:
         agent, log = openai_loop(client_of(server, max_retries=0)), tmp_path / "run.jsonl"
         assert Suite(retries=0).run(agent, WEATHER, trials=1, log=log)["provider_errors"] == 1
         Suite().run(agent, WEATHER, trials=1, log=log, resume=True)
-    assert [(trial.passed, trial.redrawn) for trial in Results.load(log).trials] == [(True, redrawn)]
+    assert [(trial.passed, trial.redrawn) for trial in Results.load(log).trials] == [(again, False)]
 
 
 @pytest.mark.parametrize("wire", [True, False])
@@ -262,6 +271,6 @@ def test_faults_that_hit_long_trials_more_leave_the_interval_and_the_gate_right(
     found = faults.simulate(wire, runs=20, trials=40)
     assert found.covered >= 0.9 and found.wrong_pass <= 0.05 and found.wrong_fail <= 0.05
     if wire:
-        assert abs(found.reported - faults.TRUE_RATE) < 0.05 and found.redrawn < 0.01
-    else:  # the rate itself is too high, and the interval says that it may be
-        assert found.reported > 0.85 and found.redrawn > 0.3
+        assert abs(found.reported - faults.TRUE_RATE) < 0.05 and found.undecided == 0
+    else:  # the long trials are lost, and the rate is the lower end of a range
+        assert found.reported < faults.TRUE_RATE + 0.05 and found.undecided > 0.2

@@ -103,7 +103,7 @@ def test_with_the_wire_off_nothing_is_seen_and_a_note_says_so(server):
     assert (trial.run.events, trial.exchanges) == ((), None)
 
 
-@pytest.mark.parametrize("criteria", [{"forbidden_tools": ["refund"]}, {"expected_tools": ["refund"]}])
+@pytest.mark.parametrize("criteria", [{"check_run": lambda run: not run.tool_calls}, {"expected_tools": ["refund"]}])
 def test_criteria_on_tools_get_a_note_if_nothing_was_recorded(criteria):
     with pytest.warns(EntropyWarning, match="saw an empty trace"):
         Suite().run(lambda _: "done", [Case("x", **criteria)], trials=2)
@@ -267,7 +267,7 @@ def test_a_pool_does_not_get_the_users_own_variables():
     assert only_run(agent, Case("x")).output == "unset"
 
 
-def test_calls_from_a_thread_with_no_trial_are_counted_in_a_note(server):
+def test_calls_from_a_thread_with_no_trial_leave_the_totals_unknown(server):
     client = client_of(server)
 
     def agent(text):
@@ -275,8 +275,9 @@ def test_calls_from_a_thread_with_no_trial_are_counted_in_a_note(server):
         thread.start()
         thread.join()
 
-    with pytest.warns(EntropyWarning, match="3 model calls came from a thread with no trial"):
-        Suite().run(agent, [Case("x")], trials=3)
+    with pytest.warns(EntropyWarning, match="Some calls came from a thread with no trial"):
+        results = Suite().run(lambda text: say(client, text) and agent(text), [Case("x")], trials=3)
+    assert (results["input_tokens"], len(results.trials[0].run.llm_calls)) == (None, 1)
 
 
 @pytest.mark.parametrize(
@@ -286,17 +287,18 @@ def test_calls_from_a_thread_with_no_trial_are_counted_in_a_note(server):
         ({}, "home-made", Budget(usd=1), "home-made has no known price"),
     ],
 )
-def test_a_wire_call_of_unknown_usage_or_price_gets_a_note_and_stops_no_budget(usage, model, budget, note, tmp_path):
+def test_a_wire_call_of_unknown_usage_or_price_gets_a_note_and_stops_a_budget(usage, model, budget, note, tmp_path):
     with ModelServer(script=lambda talk: Reply("hi", **usage)) as server:
         client, log = client_of(server), tmp_path / "run.jsonl"
 
         def agent(text):
             return text_of(say(client, text, model))
 
-        for trials in (3, 5):
-            with pytest.warns(EntropyWarning, match=note):
-                results = Suite().run(agent, [Case("x")], trials=trials, budget=budget, log=log, resume=True)
-            assert (results["total"], results.trials[0].cost) == (trials, None)
+        for _ in ("run", "resumed"):
+            with pytest.warns(EntropyWarning, match=f"{note}|the budget cannot be kept"):
+                results = Suite().run(agent, [Case("x")], trials=3, budget=budget, log=log, resume=True)
+            assert any(note in text for text in results.notes) and "cannot be kept" in results.stop_reason
+            assert (len(server.requests), results.trials[0].cost) == (1, None)
 
 
 def test_an_abandoned_trials_calls_are_refused_and_what_it_spent_is_counted():

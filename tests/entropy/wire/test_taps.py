@@ -75,11 +75,12 @@ def test_streams_stay_live(dialect):
 
 @pytest.mark.parametrize("dialect", CLIENTS)
 @pytest.mark.parametrize("how", [{}, {"cleanly": True}, {"error": Fault(503)}], ids=["broken", "short", "error"])
-def test_a_stream_that_breaks_starts_the_trial_again_as_redrawn(dialect, how, quick_restarts):
+def test_a_stream_that_breaks_is_never_drawn_again(dialect, how, quick_restarts):
     whole = Reply("one two three")
     with ModelServer(script=lambda talk: Drop(whole, **how) if talk.number == 1 else whole) as server:
         results = Suite().run(lambda _: said(dialect, server, True), [Case("hi", expected=whole.text)], trials=1)
-    assert (results["passed"], results["redrawn"], len(server.requests)) == (1, 1, 2)
+    no_code = dialect == "ollama" and "error" in how  # nothing shows that it was an overload
+    assert (results["passed"], results["undecided"], len(server.requests)) == (0, 0 if no_code else 1, 1)
 
 
 def test_a_stream_that_the_agent_closes_early_is_recorded_and_is_no_fault():

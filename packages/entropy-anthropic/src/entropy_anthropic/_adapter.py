@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from entropy.sdk import (
     AdapterError,
@@ -21,7 +21,7 @@ from ._recorder import ask, text_of
 
 _OURS = {"messages", "stream", "tools"}
 _CONNECTION = {"extra_headers", "extra_query", "timeout", "container", "workspace_id"}
-_OUTAGES = {"api_error", "overloaded_error", "rate_limit_error", "timeout_error"}
+
 _USUAL_MODEL = "claude-sonnet-4-6"
 
 
@@ -90,14 +90,6 @@ class AnthropicAdapter(BaseAdapter):
 
     def check_input(self, input: Any) -> None:
         messages_of(input)
-
-    def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
-        # An outage that begins after a stream has started comes as an event, under the status 200.
-        if has_base(exc, "anthropic", "APIStatusError") and getattr(exc, "status_code", None) == 200:
-            body = getattr(exc, "body", None)
-            error = body.get("error") if isinstance(body, dict) else None
-            return "provider" if isinstance(error, dict) and error.get("type") in _OUTAGES else None
-        return None
 
     async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
         self._check(context, "The context's key")

@@ -15,7 +15,7 @@ from ._endpoints import is_url, require_a_url_for_its_flags
 from ._loading import load_agent, load_cases
 from ._messages import held_warnings, with_cli_advice
 from ._options import make_budget, make_limits, make_suite, together
-from ._outcome import check_reports, write_reports
+from ._outcome import check_reports, was_measured, write_reports
 from ._streams import reserved_stdout
 
 _FOR_ONE_RUN = ("baseline", "min_success", "confidence", "case_floor")
@@ -27,12 +27,6 @@ experiment_options = together(
         multiple=True,
         metavar="NAME=AGENT",
         help="One agent of an experiment; the first is the baseline. --log is then a folder. Repeatable.",
-    ),
-    click.option(
-        "--margin",
-        type=float,
-        metavar="DROP",
-        help="Stop each variant once it is worse than the first, or no worse by this much, such as 0.05.",
     ),
 )
 
@@ -51,7 +45,7 @@ def run_experiment(
         dataset = load_cases(cases, options)
         require_a_url_for_its_flags(targets.values(), options)
         agents = {name: load_agent(target, options if is_url(target) else None) for name, target in targets.items()}
-        chosen = {name: options[name] for name in ("margin", "resume", "allow_changed", "label")}
+        chosen = {name: options[name] for name in ("margin", "quarantine", "resume", "allow_changed", "label")}
 
         interrupted = False
         with held_warnings() as held:
@@ -61,6 +55,7 @@ def run_experiment(
                 if not hasattr(error, "results"):
                     raise
                 experiment, interrupted = error.results, True
+            experiment = experiment.with_limits(**limits)
             summary = _summary(experiment)
             for message in list(held):
                 if printable(message) in summary or message.startswith("The experiment is incomplete"):
@@ -68,20 +63,21 @@ def run_experiment(
 
         if as_json:
             click.echo(json.dumps(experiment.to_dict(), indent=2), stdout)
-        code, reasons = _outcome(experiment, limits)
         if not interrupted:  # the core has printed it
-            click.echo("\n\n".join(filter(None, [summary, "\n".join(reasons)])), sys.stderr if as_json else stdout)
+            click.echo(summary, sys.stderr if as_json else stdout)
         write_reports(reports, experiment, limits=limits)
-        return UNDECIDED if interrupted else code
+        return UNDECIDED if interrupted else _exit_code(experiment)
 
 
 def report_experiment(folder: Path, reports: Sequence[Path], options: Mapping[str, Any]) -> int:
     with reserved_stdout() as stdout:
         _refuse_flags_for_one_run(options)
+        if options["margin"] is not None or options["quarantine"]:
+            raise UsageError("An experiment keeps its own --margin and --quarantine. For others, use entropy compare.")
         check_reports(reports, {})
-        experiment = Experiment.load(folder)
+        experiment = Experiment.load(folder).with_limits(**(limits := make_limits(options)))
         click.echo(_summary(experiment), stdout)
-        write_reports(reports, experiment)
+        write_reports(reports, experiment, limits=limits)
         return FINE
 
 
@@ -118,13 +114,9 @@ def _summary(experiment: Experiment) -> str:
     return summary
 
 
-def _outcome(experiment: Experiment, limits: Mapping[str, float]) -> tuple[int, list[str]]:
-    """The exit code, and the reasons for it. With no margin and no limit, a variant that loses is no fault."""
-    judged = experiment.comparisons if limits or experiment.margin is not None else {}
-    verdicts = {name: comparison.verdict(**limits) for name, comparison in judged.items()}
-    reasons = [f"{printable(name, 40)} {v.status.upper()}: {v.reason}" for name, v in verdicts.items() if not v]
-    if any(verdict.status == "fail" for verdict in verdicts.values()):
-        return FAILED, reasons
-    measured = experiment.complete and all(run["provider_errors"] < run["total"] for run in experiment.values())
-    settled = measured and all(verdicts.values()) and "inconclusive" not in experiment.verdicts.values()
-    return FINE if settled else UNDECIDED, reasons
+def _exit_code(experiment: Experiment) -> int:
+    """With no margin and no limit there is no verdict, and a variant that loses is no fault."""
+    verdicts = experiment.verdicts.values()
+    if "worse" in verdicts:
+        return FAILED
+    return FINE if all(map(was_measured, experiment.values())) and "inconclusive" not in verdicts else UNDECIDED

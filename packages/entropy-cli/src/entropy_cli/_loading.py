@@ -142,8 +142,8 @@ def _users_code() -> Iterator[None]:
 
 
 def _failed_in(log: Path, dataset: Dataset) -> Dataset:
-    failed = {trial.case_id for trial in Results.load(log).trials if not trial.passed}
-    chosen = [case for case in dataset if case.id in failed]
+    results = Results.load(log)
+    failed, chosen = {trial.case_id for trial in results.trials if not trial.passed}, results.failed_cases(dataset)
     if not chosen:
         cause = f"none of the cases that failed in {log} is among these" if failed else f"no trial failed in {log}"
         raise UsageError(f"--failed chooses nothing: {cause}.")
@@ -153,4 +153,4 @@ def _failed_in(log: Path, dataset: Dataset) -> Dataset:
             EntropyWarning,
             stacklevel=2,
         )
-    return Dataset(chosen)
+    return chosen

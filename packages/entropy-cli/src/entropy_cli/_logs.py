@@ -12,7 +12,16 @@ from entropy import Results, printable
 
 from ._codes import FINE
 from ._experiment import report_experiment
-from ._options import FILE, gate_options, import_options, json_option, limit_options, make_gate, make_limits
+from ._options import (
+    FILE,
+    gate_options,
+    import_options,
+    json_option,
+    limit_options,
+    make_gate,
+    make_rules,
+    quarantine_option,
+)
 from ._outcome import check_reports, comparison_text, exit_code, write_reports
 from ._streams import reserved_stdout
 
@@ -26,6 +35,8 @@ _output_option = click.option(
 @_output_option
 @click.option("--baseline", type=FILE, metavar="LOG", help="Show the comparison with this run log.")
 @gate_options
+@limit_options
+@quarantine_option
 @import_options
 def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options: Any) -> int:
     """Print the summary of LOG, a run log or an experiment's folder, and write any reports.
@@ -37,7 +48,7 @@ def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options:
     with reserved_stdout() as stdout:
         check_reports(paths, {"run log": log, "baseline": baseline})
         results, earlier = _load(log, options), _load(baseline, options) if baseline else None
-        gate = make_gate(options, earlier)
+        gate, limits = make_gate(options, earlier), make_rules(options)
         comparison = None if earlier is None else entropy.compare(earlier, results)
         verdict = gate.judge(results) if gate else None
         lines = results.summary().split("\n")
@@ -47,8 +58,8 @@ def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options:
             lines.insert(not results.complete, f"Gate {verdict.status.upper()}: {printable(verdict.reason)}")
         click.echo("\n".join(lines), stdout)
         if comparison is not None:
-            click.echo(f"\n{comparison}", stdout)
-        write_reports(paths, results, earlier, verdict)
+            click.echo(f"\n{comparison_text(comparison, limits)}", stdout)
+        write_reports(paths, results, earlier, verdict, limits)
         return FINE if verdict is None else exit_code(verdict, None, results.complete)
 
 
@@ -56,15 +67,20 @@ def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options:
 @click.argument("baseline", type=FILE)
 @click.argument("candidate", type=FILE)
 @_output_option
+@click.option("--case", "ids", multiple=True, metavar="ID", help="Compare only this case. Repeatable.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Compare only cases with this tag. Repeatable.")
 @limit_options
+@quarantine_option
 @import_options
 @json_option
 def compare(baseline: Path, candidate: Path, paths: tuple[Path, ...], as_json: bool, **options: Any) -> int:
-    """Compare the run log CANDIDATE with the run log BASELINE. This fails if it, or any case, is worse."""
+    """Compare the run log CANDIDATE with the run log BASELINE. This passes only if it is shown no worse."""
     with reserved_stdout() as stdout:
         check_reports(paths, {"baseline": baseline, "candidate": candidate})
-        limits = make_limits(options)
+        limits = make_rules(options)
         before, after = _load(baseline, options), _load(candidate, options)
+        if options["ids"] or options["tags"]:
+            after = after.select(options["ids"] or None, options["tags"] or None)
         comparison = entropy.compare(before, after)
         if as_json:
             click.echo(json.dumps(comparison.to_dict(), indent=2), stdout)

@@ -32,7 +32,18 @@ gate_options = together(
     click.option("--case-floor", type=float, metavar="RATE", help="A lower rate that the gate asks of every case."),
     click.option("--allow-ungraded", is_flag=True, help="Let the gate judge ungraded cases, by errors alone."),
 )
+quarantine_option = together(
+    click.option(
+        "--quarantine", multiple=True, metavar="TAG", help="Keep cases with this tag out of every verdict. Repeatable."
+    )
+)
 limit_options = together(
+    click.option(
+        "--margin",
+        type=float,
+        metavar="DROP",
+        help="The drop in success rate that must be ruled out.  [default: 0.2; an experiment has none]",
+    ),
     click.option(
         "--max-cost-increase",
         type=float,
@@ -45,7 +56,12 @@ suite_options = together(
     click.option("--seed", type=int, help="Fixes each trial's seed."),
     click.option("--concurrency", type=int, help="Trials at once.  [default: 16, or 1 if the agent may keep state]"),
     click.option("--timeout", default=300.0, show_default=True, metavar="SECONDS", help="The limit for one attempt."),
-    click.option("--retries", default=2, show_default=True, help="Restarts of a trial. 0 also resends no call."),
+    click.option(
+        "--retries",
+        default=2,
+        show_default=True,
+        help="Restarts of a trial whose first call failed. 0 also resends no call.",
+    ),
     click.option(
         "--wire/--no-wire", default=True, help="See, and resend, the model calls made over HTTP.  [default: on]"
     ),
@@ -81,24 +97,33 @@ json_option = together(
 """A decorator that adds ``--json``, which the command gets as ``as_json``."""
 
 
-def make_gate(options: dict[str, Any], prior: Results | None = None) -> Gate | None:
+def make_gate(options: dict[str, Any], baseline: Results | None = None) -> Gate | None:
     rate, confidence, floor = options["min_success"], options["confidence"], options["case_floor"]
     if rate is None:
         if confidence is not None or floor is not None:
             raise UsageError("--confidence and --case-floor are settings of the gate. Add --min-success.")
         return None
     confidence = 0.95 if confidence is None else confidence
-    return Gate(rate, confidence, case_floor=floor, allow_ungraded=options["allow_ungraded"], prior=prior)
+    chosen = {name: options[name] for name in ("allow_ungraded", "quarantine")}
+    gate = Gate(rate, confidence, case_floor=floor, **chosen)
+    return gate if baseline is None else gate.against(baseline)
 
 
 def make_limits(options: Mapping[str, Any]) -> dict[str, float]:
-    """The keywords for ``Comparison.verdict`` that the flags of ``limit_options`` set."""
+    """The limits on cost and latency, by their keywords in ``Comparison.verdict``."""
     given = {name: options[f"max_{name}_increase"] for name in ("cost", "latency")}
     limits = {name: limit for name, limit in given.items() if limit is not None}
     for name, limit in limits.items():
         if not 0 <= limit < math.inf:
             raise UsageError(f"--max-{name}-increase takes a share of at least 0, not {limit:g}: 0.2 allows 20% more.")
     return limits
+
+
+def make_rules(options: Mapping[str, Any]) -> dict[str, Any]:
+    """All the keywords for ``Comparison.verdict`` that the flags set."""
+    if (margin := options["margin"]) is not None and not 0 < margin <= 1:
+        raise UsageError(f"--margin takes a share above 0 and at most 1, not {margin:g}: write 20 points as 0.2.")
+    return {**make_limits(options), "margin": margin, "quarantine": options["quarantine"]}
 
 
 def make_suite(options: Mapping[str, Any]) -> Suite:

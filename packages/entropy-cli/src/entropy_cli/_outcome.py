@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from entropy import Comparison, Experiment, Results, UsageError, Verdict
 from entropy_report import check_report_path, write_report
@@ -38,7 +39,7 @@ def write_reports(
     results: Results | Experiment,
     baseline: Results | None = None,
     verdict: Verdict | None = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> None:
     """Write a report to each path, as ``write_report`` does, and say so on standard error.
 
@@ -47,20 +48,25 @@ def write_reports(
         results: A run or an experiment.
         baseline: An earlier run to compare a run with.
         verdict: A gate's verdict to show.
-        limits: The limits on cost and latency, as ``Comparison.verdict`` takes them.
+        limits: The keywords for ``Comparison.verdict``.
     """
     for path in paths:
         write_report(results, path, baseline=baseline, verdict=verdict, limits=limits)
         tell("Report", str(path))
 
 
-def comparison_text(comparison: Comparison, limits: Mapping[str, float]) -> str:
-    """A comparison's summary, and why it does not pass if it does not."""
+def comparison_text(comparison: Comparison, limits: Mapping[str, Any]) -> str:
+    """A comparison's summary, and its verdict."""
     verdict = comparison.verdict(**limits)
-    return str(comparison) if verdict else f"{comparison}\n\nComparison {verdict.status.upper()}: {verdict.reason}"
+    return f"{comparison}\n\nComparison {verdict.status.upper()}: {verdict.reason}"
 
 
-def exit_code(verdict: Verdict | None, comparison: Comparison | None, complete: bool, **limits: float) -> int:
+def was_measured(results: Results) -> bool:
+    """Whether a run is complete, and some trial of it is decided."""
+    return results.complete and results["undecided"] < results["total"]
+
+
+def exit_code(verdict: Verdict | None, comparison: Comparison | None, complete: bool, **limits: Any) -> int:
     """The exit code. A failure that is established stands, even if the run was cut short; a pass needs all of it.
 
     Args:

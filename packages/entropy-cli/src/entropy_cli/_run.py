@@ -1,14 +1,16 @@
 """``entropy run``."""
 
+import filecmp
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 import entropy
-from entropy import Results, UsageError, printable
+from entropy import Dataset, Results, UsageError, printable
 
 from ._codes import UNDECIDED
 from ._endpoints import endpoint_options, is_url
@@ -23,11 +25,12 @@ from ._options import (
     limit_options,
     make_budget,
     make_gate,
-    make_limits,
+    make_rules,
     make_suite,
+    quarantine_option,
     suite_options,
 )
-from ._outcome import check_reports, comparison_text, exit_code, same_file, write_reports
+from ._outcome import check_reports, comparison_text, exit_code, same_file, was_measured, write_reports
 from ._streams import reserved_stdout
 
 
@@ -47,9 +50,10 @@ from ._streams import reserved_stdout
     "--baseline",
     type=FILE,
     metavar="LOG",
-    help="Compare with this run log, and fail if worse. It is also the gate's prior.",
+    help="Compare with this run log, and pass only if no worse. A gate then needs as many trials.",
 )
 @limit_options
+@quarantine_option
 @experiment_options
 @json_option
 @budget_options
@@ -67,22 +71,25 @@ def run(
         return run_experiment(first, cases, log, reports, as_json, options)
     if cases is None:
         raise click.MissingParameter(param_hint="'CASES'", param_type="argument")
-    if options["margin"] is not None:
-        raise UsageError("--margin is a setting of an experiment. Add --variant NAME=AGENT.")
-    if (limits := make_limits(options)) and not options["baseline"]:
-        raise UsageError(f"--max-{next(iter(limits))}-increase needs a run to compare with. Add --baseline LOG.")
+    limits = make_rules(options)
+    for name in ("margin", "max_cost_increase", "max_latency_increase"):
+        if options[name] is not None and not options["baseline"]:
+            variant = ", or --variant NAME=AGENT" * (name == "margin")
+            raise UsageError(f"--{name.replace('_', '-')} needs a run to compare with. Add --baseline LOG{variant}.")
     with reserved_stdout() as stdout:
         check_reports(reports, {"run log": log, "dataset": cases, "baseline": options["baseline"]})
         for role, path in {"dataset": cases, "baseline": options["baseline"]}.items():
             if log and path and same_file(log, path):
                 raise UsageError(f"The run log {log} is also the {role}. Choose another path.")
         baseline = Results.load(options["baseline"]) if options["baseline"] else None
+        if baseline is not None and options["failed"]:
+            _refuse_one_log_for_both(options["failed"], options["baseline"])
         suite, gate, budget = make_suite(options), make_gate(options, baseline), make_budget(options)
         # The user's modules may change the current folder.
         log, reports = log and log.absolute(), tuple(path.absolute() for path in reports)
         dataset = load_cases(cases, options)
-        if baseline is not None and not any(case.id in baseline.case_info for case in dataset):
-            raise UsageError(f"The baseline {options['baseline']} has none of the cases in {cases}. Name another log.")
+        if baseline is not None:
+            _check_baseline(baseline, dataset, cases, options)
         bound = load_agent(agent, options)
 
         interrupted = False
@@ -121,5 +128,22 @@ def run(
         if comparison is not None:
             click.echo(f"\n{comparison_text(comparison, limits)}", prose)
         write_reports(reports, results, None if comparison is None else baseline, limits=limits)
-        measured = results.complete and results["provider_errors"] < results["total"]
-        return UNDECIDED if interrupted else exit_code(results.verdict, comparison, measured, **limits)
+        return UNDECIDED if interrupted else exit_code(results.verdict, comparison, was_measured(results), **limits)
+
+
+def _check_baseline(baseline: Results, dataset: Dataset, source: Path, options: Mapping[str, Any]) -> None:
+    """Before the run is paid for, refuse a baseline that could give no verdict."""
+    shared = [case for case in dataset if case.id in baseline.case_info]
+    if not shared:
+        raise UsageError(f"The baseline {options['baseline']} has none of the cases in {source}. Name another log.")
+    if all(set(case.tags) & set(options["quarantine"]) for case in shared):
+        raise UsageError("--quarantine leaves no case to compare with the baseline. Take a case out of quarantine.")
+
+
+def _refuse_one_log_for_both(failed: Path, baseline: Path) -> None:
+    if failed.is_file() and filecmp.cmp(failed, baseline, shallow=False):
+        raise UsageError(
+            "The trials by which --failed chooses cases are no baseline for them, since cases that were chosen for "
+            "their bad luck look better the next time. Run the baseline's agent with the same --failed and a new "
+            "--log, and compare with that; or leave one of the two flags out."
+        )

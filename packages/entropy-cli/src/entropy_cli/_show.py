@@ -155,10 +155,10 @@ def trace_lines(trial: Trial, limit: int | None = None) -> Iterator[str]:
             yield from field("error", event.error) if event.error else field("returns", event.result)
         else:
             yield from field(event.kind, f"{event.sender} to {event.recipient}: {event.text}".removesuffix(": "))
-    if run.error is None:
+    if run.error is None or run.output is not None:
         yield from field("answer", run.output)
-    else:
-        yield from field("raised", str(run.error))
+    if run.error is not None:
+        yield from field("raised" if run.output is None else "after", str(run.error))
         yield from field("traceback", run.error.traceback.rstrip()) if run.error.traceback and not limit else ()
     if run.metadata.get("max_turns_reached"):
         yield from field("stopped", "at max_turns, before the user had ended the conversation")

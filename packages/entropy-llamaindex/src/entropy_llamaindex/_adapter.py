@@ -57,6 +57,7 @@ class LlamaIndexAdapter(BaseAdapter):
         own_name = getattr(agent, "root_agent", None) or agent.name
         super().__init__(name or ("llamaindex" if own_name == "Agent" else own_name))
         self._agent, self._max_iterations = agent, max_iterations
+        self.hides_tools = any(has_base(member, "llama_index.core", "CodeActAgent") for member in self._team)
 
     def fingerprint(self) -> Mapping[str, Any]:
         owners = [self._agent, *self._team]

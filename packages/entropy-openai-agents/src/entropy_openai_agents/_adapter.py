@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import importlib.util
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, as_text, has_base, require_framework, require_whole
+from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework, require_whole
 
 from ._items import items_of
-
-_OUTAGE = re.compile(r"server_error|rate_limit_exceeded|server_is_overloaded")
 
 
 class OpenAIAgentsAdapter(BaseAdapter):
@@ -84,15 +81,6 @@ class OpenAIAgentsAdapter(BaseAdapter):
 
     def check_input(self, input: Any) -> None:
         items_of(input)
-
-    def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
-        # These come with the status 200: the provider reports its outage in the response, or the stream just ends.
-        if has_base(exc, "agents", "ModelBehaviorError"):
-            failed = str(exc).startswith("Responses stream ended") and _OUTAGE.search(str(exc))
-            return "provider" if failed or "did not produce a final response" in str(exc) else None
-        if has_base(exc, "openai", "APIError") and not hasattr(exc, "status_code"):
-            return "provider" if _OUTAGE.search(as_text(getattr(exc, "body", None))) else None
-        return None
 
     async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
         from ._definition import reads_context

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, get_origin
+from typing import Any, get_origin
 
 from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework
 
@@ -19,7 +19,6 @@ _OPTIONS = (
     "toolsets",
     "usage_limits",
 )
-_OUTAGES = ("ModelRateLimitError", "ModelUnavailableError", "ModelServerError", "ModelConnectionError")
 
 
 class PydanticAIAdapter(BaseAdapter):
@@ -76,11 +75,6 @@ class PydanticAIAdapter(BaseAdapter):
         from ._messages import prompt_of
 
         prompt_of(input)
-
-    def classify_error(self, exc: BaseException) -> Literal["provider"] | None:
-        # These have no HTTP status: an outage reported inside a stream, and a request that passed its deadline.
-        in_stream = getattr(exc, "in_stream", False) and has_base(exc, "pydantic_ai", *_OUTAGES)
-        return "provider" if in_stream or has_base(exc, "pydantic_ai", "ModelRequestTimeout") else None
 
     async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
         from ._running import run_turn

@@ -5,13 +5,14 @@ from typing import Any
 import pytest
 
 from entropy import Results, Verdict
+from entropy.sdk import Wording
 
 
 def headline(results: Results) -> str:
     low, high = results["success_rate_ci"]
-    lost = results["provider_errors"]
-    rate = f"{results['success_rate']:.1%} (95% CI {low * 100:.1f}-{high * 100:.1f})"
-    return f"{results['passed']}/{results['total']} passed, {rate}" + f", {lost} lost to the provider" * bool(lost)
+    words = Wording(results)
+    rate = f"{words.rate} (95% CI {low * 100:.1f}-{high * 100:.1f})"
+    return ", ".join(filter(None, [f"{results['passed']}/{results['total']} passed", rate, words.doubts]))
 
 
 def attach(item: pytest.Item, results: Results, verdict: Verdict | None, summary: str, **more: Any) -> None:
@@ -24,7 +25,7 @@ def attach(item: pytest.Item, results: Results, verdict: Verdict | None, summary
         "trials_needed": None if verdict is None else verdict.trials_needed,
         "success_rate_low": float(low),
         "success_rate_high": float(high),
-        **{key: results[key] for key in ("success_rate", "total", "passed", "provider_errors")},
+        **{key: results[key] for key in ("success_rate", "total", "passed", "undecided", "provider_errors")},
         **more,
     }
     prefix = "entropy" if number == 1 else f"entropy.{number}"

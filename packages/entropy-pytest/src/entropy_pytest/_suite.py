@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,8 @@ class ReportingSuite(Suite):
         seed: int | None = None,
         *,
         baseline: Results | str | os.PathLike[str] | None = None,
+        margin: float | None = None,
+        quarantine: str | Iterable[str] = (),
         max_cost_increase: float | None = None,
         max_latency_increase: float | None = None,
         **settings: Any,
@@ -26,14 +29,20 @@ class ReportingSuite(Suite):
         self._baseline = Results.load(baseline) if isinstance(baseline, str | os.PathLike) else baseline
         if not isinstance(self._baseline, Results | None):
             raise UsageError(f"baseline= takes the path of a run log, or Results, not a {type(baseline).__name__}.")
-        self._limits = {"cost": max_cost_increase, "latency": max_latency_increase}
-        for name, limit in self._limits.items():
+        limits = {"cost": max_cost_increase, "latency": max_latency_increase}
+        for name, limit in limits.items():
             if limit is not None and baseline is None:
                 raise UsageError(f"max_{name}_increase= needs a run to compare with. Pass baseline=.")
             if limit is not None and not (isinstance(limit, int | float) and 0 <= limit < math.inf):
                 raise UsageError(
                     f"max_{name}_increase= takes a share of at least 0, not {limit!r}: 0.2 allows 20% more."
                 )
+        if margin is not None and baseline is None:
+            raise UsageError("margin= needs a run to compare with. Pass baseline=.")
+        if margin is not None and not (isinstance(margin, int | float) and 0 < margin <= 1):
+            raise UsageError(f"margin= takes a share above 0 and at most 1, not {margin!r}: write 20 points as 0.2.")
+        self._quarantine = [quarantine] if isinstance(quarantine, str) else list(quarantine)
+        self._limits: dict[str, Any] = {**limits, "margin": margin, "quarantine": self._quarantine}
         self._item, self._trial = item, current_trial(None)
         if self._trial is not None:  # with one seed, every trial of a marked test would be the same run
             seed = self._trial.seed
@@ -43,17 +52,18 @@ class ReportingSuite(Suite):
 
     def run(self, *args: Any, **options: Any) -> Results:
         __tracebackhide__ = True
-        return self._judge(super().run(*args, **self._with_prior(options)))
+        return self._judge(super().run(*args, **self._with_gate(options)))
 
     async def arun(self, *args: Any, **options: Any) -> Results:
         __tracebackhide__ = True
-        return self._judge(await super().arun(*args, **self._with_prior(options)))
+        return self._judge(await super().arun(*args, **self._with_gate(options)))
 
-    def _with_prior(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _with_gate(self, options: dict[str, Any]) -> dict[str, Any]:
         gate = options.get("until")
-        if isinstance(gate, Gate) and gate.prior is None:
-            return options | {"until": replace(gate, prior=self._baseline)}
-        return options
+        if not isinstance(gate, Gate):
+            return options
+        gate = replace(gate, quarantine=[*gate.quarantine, *self._quarantine])
+        return options | {"until": gate if self._baseline is None else gate.against(self._baseline)}
 
     def _judge(self, results: Results) -> Results:
         __tracebackhide__ = True

@@ -47,7 +47,8 @@ class Tally:
         else:
             wrong = isinstance(phase.error, AssertionError | pytest.fail.Exception)
             trial, label = Trial(case, index, "failed" if wrong else "error", str(error), run), ""
-        self.trials.append(finish(trial))
+        self.trials.append(trial := finish(trial))
+        label = label or "after a failed model call: " * trial.undecided
         place = self._place(phase.error)
         title = f"{place}{label}{printable(str(error).partition(chr(10))[0], 160)}"
         self._groups.setdefault(
@@ -71,7 +72,9 @@ class Tally:
     @property
     def outage(self) -> bool:
         last = self.trials[-min(_OUTAGE, self._settings.trials) :]
-        return sum(trial.provider_error for trial in last) == min(_OUTAGE, self._settings.trials)
+        return sum(trial.undecided and trial.status != "check_error" for trial in last) == min(
+            _OUTAGE, self._settings.trials
+        )
 
     @property
     def finished(self) -> bool:

@@ -1,6 +1,7 @@
 """A comparison with a baseline, as the sentences and tables that HTML and Markdown share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from entropy import Change, Comparison
 
@@ -10,7 +11,7 @@ from ._text import Quoter, count, duration, percent, points, points_span, price,
 _TITLES = {
     "better": "Better than the baseline",
     "worse": "Worse than the baseline",
-    "inconclusive": "Inconclusive against the baseline",
+    "inconclusive": "No clear change from the baseline",
 }
 _MOST_LISTED = 10
 
@@ -18,10 +19,11 @@ _MOST_LISTED = 10
 class Changes:
     """``home`` leads to the run in the page. Without it, the page has no cases for names to link to."""
 
-    def __init__(self, comparison: Comparison, limits: Mapping[str, float], home: Link | None) -> None:
+    def __init__(self, comparison: Comparison, limits: Mapping[str, Any], home: Link | None) -> None:
         self.comparison, self._home, self._quote = comparison, home, Quoter()
         self.status, self.title = comparison.status, _TITLES[comparison.status]
         self.verdict = comparison.verdict(**limits)
+        self._margin = limits.get("margin")
 
     @property
     def lead(self) -> str:
@@ -33,9 +35,11 @@ class Changes:
         )
 
     @property
-    def objection(self) -> str:
-        """Why the comparison does not pass, if it does not. The mean can hide a case that regressed."""
-        return "" if self.verdict else self._quote.line(self.verdict.reason, 1500)
+    def reason(self) -> str:
+        """Why the comparison passes or does not. An experiment with no margin passes nothing, and says nothing."""
+        if self.verdict and self.comparison.paired and self._margin == 1:
+            return ""
+        return self._quote.line(self.verdict.reason, 1500)
 
     def marks(self) -> dict[str, list[str]]:
         """The cases that the comparison names, by what it says of them."""

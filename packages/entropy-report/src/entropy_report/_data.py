@@ -86,7 +86,7 @@ def to_json(
     *,
     baseline: Results | None = None,
     verdict: Verdict | None = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> str:
     """Give the results mapping, the same figures for each tag and case, the verdict, findings and any comparison.
 
@@ -94,7 +94,7 @@ def to_json(
         results: A run, or an experiment.
         baseline: An earlier run to compare with. An experiment has its first variant for that.
         verdict: A gate's verdict, in place of the one that the run has if it ran with ``until=``.
-        limits: The ``cost`` and ``latency`` limits for ``Comparison.verdict``, such as ``{"cost": 0.2}``.
+        limits: The keywords for ``Comparison.verdict``, such as ``{"cost": 0.2, "margin": 0.1}``.
 
     Returns:
         The text. For an experiment, ``experiment`` holds its ``to_dict()`` and ``variants`` the report of each run.

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from entropy import Experiment, Results, UsageError, Verdict
 
@@ -22,7 +23,7 @@ def write_report(
     *,
     baseline: Results | None = None,
     verdict: Verdict | None = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> None:
     """Write a report in the format that its name ends in. An earlier report is replaced only by a whole new one.
 
@@ -31,7 +32,7 @@ def write_report(
         path: A name that ends in ``.html``, ``.md``, ``.csv`` or ``.json``. Its folder is made if need be.
         baseline: An earlier run to compare with. An experiment has its first variant for that.
         verdict: A gate's verdict, in place of the one that the run has if it ran with ``until=``.
-        limits: The ``cost`` and ``latency`` limits for ``Comparison.verdict``, such as ``{"cost": 0.2}``.
+        limits: The keywords for ``Comparison.verdict``, such as ``{"cost": 0.2, "margin": 0.1}``.
             CSV holds no comparison and no verdict, and so ignores these last three.
 
     Raises:

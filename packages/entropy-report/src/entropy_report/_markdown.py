@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from entropy import Experiment, Results, Verdict
 
@@ -23,7 +24,7 @@ def to_markdown(
     *,
     baseline: Results | None = None,
     verdict: Verdict | None = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> str:
     """Give the verdict, the headline figures and the worst cases, in GitHub's Markdown, short enough for a comment.
 
@@ -31,7 +32,7 @@ def to_markdown(
         results: A run, or an experiment.
         baseline: An earlier run to compare with. An experiment has its first variant for that.
         verdict: A gate's verdict, in place of the one that the run has if it ran with ``until=``.
-        limits: The ``cost`` and ``latency`` limits for ``Comparison.verdict``, such as ``{"cost": 0.2}``.
+        limits: The keywords for ``Comparison.verdict``, such as ``{"cost": 0.2, "margin": 0.1}``.
 
     Returns:
         The text. What cases and agents say is in code spans, so it makes no markup, link or mention.
@@ -91,8 +92,8 @@ def _run_blocks(story: Story) -> Iterator[str]:
         yield f"**Gate {story.verdict.status.upper()}:** {_prose(quote.line(story.verdict.reason, 1500))}"
     if changes:
         yield f"**{changes.title}.** {changes.lead}"
-        if changes.objection:
-            yield f"**Comparison {changes.verdict.status.upper()}:** {_prose(changes.objection)}"
+        if changes.reason:
+            yield f"**Comparison {changes.verdict.status.upper()}:** {_prose(changes.reason)}"
     if not results.trials:
         yield "No trials."
         yield from _bullets(story.notes)
@@ -128,8 +129,7 @@ def _worst_cases(story: Story) -> Table:
 def _headline(story: Story) -> Iterator[str]:
     results = story.results
     yield (
-        f"**{story.success_title} {percent(results['success_rate'])}** "
-        f"(95% CI {span(results['success_rate_ci'])}): {story.words.outcomes}"
+        f"**{story.success_title} {story.success}** (95% CI {span(results['success_rate_ci'])}): {story.words.outcomes}"
     )
     if sum(bool(case.trials) for case in story.cases) > 1:
         yield f"On new cases like these: {span(results['success_rate_ci_new_cases'])}"

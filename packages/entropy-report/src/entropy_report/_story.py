@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from entropy import Behavior, Comparison, Divergence, Results, Trial, UsageError, Verdict, compare
 from entropy.sdk import Wording
 
 from ._changes import Changes
 from ._table import Cell, Estimate, Link, Table, table
-from ._text import Quoter, count, percent, span
+from ._text import Quoter, count, span
 
 KINDS = Wording.KINDS
-Limits = Mapping[str, float]
+Limits = Mapping[str, Any]
 _MOST_NOTES = 20
 
 
@@ -57,8 +58,8 @@ def case_stories(results: Results, words: Wording, divergences: list[Divergence]
 
 
 def checked_limits(limits: Limits | None) -> Limits:
-    if not isinstance(limits, Mapping | None) or not set(limits or ()) <= {"cost", "latency"}:
-        raise UsageError('limits= takes the arguments of Comparison.verdict, as in {"cost": 0.2, "latency": 0.5}.')
+    if not isinstance(limits, Mapping | None) or not set(limits or ()) <= {"cost", "latency", "margin", "quarantine"}:
+        raise UsageError('limits= takes the arguments of Comparison.verdict, as in {"cost": 0.2, "margin": 0.1}.')
     return limits or {}
 
 
@@ -126,7 +127,12 @@ class Story:
 
     @property
     def success_title(self) -> str:
-        return "Success" if any(case.graded for case in self.cases) else "Ran without error (ungraded)"
+        return self.words.title + " (ungraded)" * (not any(case.graded for case in self.cases))
+
+    @property
+    def success(self) -> str:
+        """The rate, or its range with what makes it one."""
+        return ", ".join(filter(None, [self.words.rate, self.words.doubts]))
 
     @property
     def notes(self) -> list[str]:
@@ -157,10 +163,10 @@ class Story:
             rate, interval = part["success_rate"], part["success_rate_ci"]
             return [
                 Cell(self.quote.name(tag), quoted=True, link=self.link._replace(tag=self.quote.key(tag))),
-                Cell(f"{percent(rate)} ({span(interval)})", rate=Estimate(rate, *interval)),
+                Cell(f"{Wording(part).rate} ({span(interval)})", rate=Estimate(rate, *interval)),
                 f"{part['passed']:,}/{part['total']:,}",
                 f"{len(part.cases):,}",
             ]
 
         lowest_first = sorted(parts, key=lambda tag: parts[tag]["success_rate"])
-        return table(("Tag", "Success (95% CI)", "Passed", "Cases"), lowest_first, row, most)
+        return table(("Tag", f"{self.words.title} (95% CI)", "Passed", "Cases"), lowest_first, row, most)

@@ -11,7 +11,7 @@ from ._table import Cell, Link, Table, table
 from ._text import Quoter
 
 # The cells of an experiment's table are plain text. Any that is not one of these may hold a user's names.
-_FIGURE = re.compile(r"(?:[-+\d.,%$() ]|\b(?:to|of|ms|s|under|yes|no|worse|inconclusive|NEVER|FIRED)\b)*")
+_FIGURE = re.compile(r"(?:[-+\d.,%$() ]|\b(?:to|of|ms|s|under|yes|no|worse|within|limits|inconclusive|NEVER|FIRED)\b)*")
 
 
 class Variants:
@@ -25,8 +25,13 @@ class Variants:
                 "An experiment's report takes no baseline= or verdict=, since its first variant is the baseline. "
                 "To use them on one variant, report experiment[name]."
             )
-        self.experiment, self.quote = experiment, Quoter()
-        self._limits = checked_limits(limits)
+        limits = checked_limits(limits)
+        if limits.get("margin") is not None or limits.get("quarantine"):
+            raise UsageError(
+                "An experiment's report takes only cost and latency in limits=. The rest is the experiment's."
+            )
+        self.experiment = experiment.with_limits(limits.get("cost"), limits.get("latency")) if limits else experiment
+        self._limits, self.quote = {**limits, "margin": experiment.margin or 1}, Quoter()
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -56,12 +61,7 @@ class Variants:
 
     @cached_property
     def notes(self) -> list[str]:
-        """The experiment's notes, and each variant that is over a limit."""
-        notes = [self.quote.line(note, 600) for note in self.experiment.notes]
-        for name, comparison in self.experiment.comparisons.items() if self._limits else ():
-            if not (verdict := comparison.verdict(**self._limits)):
-                notes.append(self.quote.line(f"{name} {verdict.status.upper()}: {verdict.reason}", 600))
-        return notes
+        return [self.quote.line(note, 600) for note in self.experiment.notes]
 
     def link(self, name: str) -> Link:
         return Link(self.quote.key(name))

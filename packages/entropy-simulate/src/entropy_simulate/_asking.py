@@ -4,25 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import json
-from typing import Any
 
-from entropy import AdapterError, AgentRun, BaseAdapter
+from entropy import AdapterError, BaseAdapter, current_trial
 from entropy.sdk import as_text, backoff, without_reasoning
-
-
-class _SuiteRetries(BaseAdapter):
-    """Answers with the suite's ``retries``, which only an adapter's builder is told."""
-
-    async def _invoke(self, input: Any, /, **context: Any) -> AgentRun:
-        builder = self._create_builder()
-        builder.output = builder.retries
-        return builder.build()
 
 
 async def ask(model: BaseAdapter, prompt: str, role: str) -> str:
     """Its answer as text, without reasoning. ``role`` names it in the ``AdapterError`` that a failure raises."""
     run = await model.run(prompt)
-    for retries in range((await _SuiteRetries().run(None)).output if run.error else 0):
+    for retries in range(trial.retries if (trial := current_trial(None)) else 0):
         if run.error is None or (wait := backoff(run.error, retries)) is None:
             break
         await asyncio.sleep(wait)

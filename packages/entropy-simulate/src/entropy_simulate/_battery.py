@@ -80,7 +80,7 @@ def robustness(
 
     Example:
         >>> found = robustness(agent, cases, conditions={"flaky search": tool_error("search", rate=0.3)})
-        >>> found.comparisons["flaky search"].assert_no_worse()
+        >>> found.comparisons["flaky search"].assert_no_worse(margin=0.25)
     """
     options: dict[str, Any] = {"log": log, "resume": resume, "allow_changed": allow_changed, "label": label}
     variants = _variants(agent, conditions)

@@ -84,7 +84,7 @@ def stress(agent: str, cases: Path, log: Path | None, as_json: bool, **options: 
             click.echo(json.dumps(found.to_dict(), indent=2), stdout)
         click.echo(summary, sys.stderr if as_json else stdout)
         write_reports(reports, found)
-        measured = found.complete and all(run["provider_errors"] < run["total"] for run in found.values())
+        measured = found.complete and all(run["undecided"] < run["total"] for run in found.values())
         return FINE if measured and not interrupted else UNDECIDED
 
 

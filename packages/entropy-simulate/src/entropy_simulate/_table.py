@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from entropy import Experiment
-from entropy.sdk import count, percent, printable, span
+from entropy.sdk import Wording, count, percent, printable, span
 
 from ._disturbance import fired_in
 
@@ -53,13 +53,21 @@ class Robustness(Experiment):
 
     def table(self) -> list[list[str]]:
         """The printed table as cells of plain text: the headings, then a row for each condition."""
-        cells = [["Condition", "Success (95% CI)", "Change in points (95% CI)", "Reached", "Cases that broke"]]
+        cells = [
+            [
+                "Condition",
+                f"{Wording(self[self.baseline]).title} (95% CI)",
+                "Change in points (95% CI)",
+                "Reached",
+                "Cases that broke",
+            ]
+        ]
         for row in self.rows:
             rate, reached = row["success_rate"], row["reached"]
             cells.append(
                 [
                     printable(row["variant"], 40),
-                    "-" if rate is None else f"{percent(rate)}% ({span(row['success_rate_ci'])})",
+                    "-" if rate is None else f"{Wording(self[row['variant']]).rate} ({span(row['success_rate_ci'])})",
                     _change(row),
                     "-" if reached is None else f"{reached:,} of {row['total']:,}",
                     _listing(row["broken_cases"] or ()) or "-",

@@ -1,9 +1,10 @@
 """The public names that load on first use, since finding adapters needs none of them."""
 
 from ._analysis.compare import compare
-from ._analysis.comparison import Change, Comparison, ScoreChange
+from ._analysis.comparison import Comparison
 from ._analysis.divergence import Divergence
 from ._analysis.gate import Gate
+from ._analysis.measures import Change, ScoreChange
 from ._analysis.tool_use import ToolChange
 from ._calls.prices import Price
 from ._dataset.case import Case, Turn

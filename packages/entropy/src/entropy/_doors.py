@@ -36,10 +36,12 @@ class Results(ResultsData):
     | `total` | The number of trials. `passed`, `failed`, `errors`, `timeouts` and `check_errors` add up to it. |
     | `provider_errors` | The part of `errors` that is the provider's. |
     | `retries` | How often a call was sent again, or a trial started again, after a provider's fault. |
-    | `redrawn` | The trials that started again after their model may have answered. |
-    | `success_rate` | Each case's share of passes, averaged over cases. |
-    | `success_rate_ci` | Its 95% interval on these cases. |
-    | `success_rate_ci_new_cases` | Its 95% interval on cases like these. One case gives 0 to 1. |
+    | `undecided` | The trials that do not show if the agent would have passed, such as provider and check errors. |
+    | `redrawn` | The trials that had to start again, as on a lost worker. |
+    | `success_rate` | Each case's share of passes, averaged over cases. Undecided and redrawn trials have not passed. |
+    | `success_rate_at_most` | The same if they had all passed. |
+    | `success_rate_ci` | The 95% interval on these cases, which holds however they are counted. |
+    | `success_rate_ci_new_cases` | The same on cases like these. One case gives 0 to 1. |
     | `behavioral_entropy` | The Shannon entropy of a case's behaviours in bits, averaged over cases. |
     | `behavioral_entropy_corrected` | The same with less small-sample bias. It is unreliable if nothing repeats. |
     | `path_entropy`, `argument_entropy` | The same for the path alone, and for the path with its arguments. |
@@ -192,6 +194,7 @@ class Results(ResultsData):
         *,
         case_floor: float | None = None,
         allow_ungraded: bool = False,
+        quarantine: str | Iterable[str] = (),
     ) -> None:
         """Fail a test unless a ``Gate`` with these settings says pass.
 
@@ -200,6 +203,7 @@ class Results(ResultsData):
             confidence: At 0.95, a wrong pass comes at most 5% of the time.
             case_floor: A rate that every case must also be shown to exceed.
             allow_ungraded: Whether to accept cases with no criterion.
+            quarantine: A tag, or several, whose cases are no part of the verdict.
 
         Raises:
             AssertionError: The gate fails or is inconclusive. The message names the worst cases.
@@ -209,8 +213,10 @@ class Results(ResultsData):
             >>> Suite().run(agent, cases, trials=50).assert_passes(0.8)
         """
         __tracebackhide__ = True
-        verdict = Gate(success_rate, confidence, case_floor=case_floor, allow_ungraded=allow_ungraded).judge(self)
-        if not verdict:
+        gate = Gate(
+            success_rate, confidence, case_floor=case_floor, allow_ungraded=allow_ungraded, quarantine=quarantine
+        )
+        if not (verdict := gate.judge(self)):
             raise AssertionError(failure_message(self, verdict))
 
     def summary(self, *, agent: str = "AGENT", cases: str = "CASES") -> str:
@@ -246,14 +252,14 @@ class Experiment(ExperimentData[Results]):
     Attributes:
         baseline: The name of the first variant.
         comparisons: For each other variant, its ``Comparison`` with the first, paired by case and round.
-        leaders: The names that are not shown to be worse than another, corrected for their number.
+        leaders: The names that are not shown to be worse than another, nor than the first in any case.
         verdicts: With a margin, ``"worse"``, ``"no_worse"`` or ``"inconclusive"`` for each other variant.
         rows: The figures of the table, a dict for each variant.
         margin: The margin that it was run with, or ``None``.
         complete: Whether every variant ran all the trials that it needed.
 
     Example:
-        >>> experiment = Suite().experiment({"old": agent, "new": other}, cases)
+        >>> experiment = Suite().experiment({"old": agent, "new": other}, cases, trials=30)
         >>> experiment.comparisons["new"].assert_no_worse()
     """
 

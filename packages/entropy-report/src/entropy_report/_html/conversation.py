@@ -73,7 +73,7 @@ class _Reader:
         faults = _by_place([fault for fault in self._faults if fault["turn"] == turn], events)
         yield from faults[-1]
         yield from self._user(turn, events)
-        answers = (last or self._listed) and not (last and run.error is not None)
+        answers = (last or self._listed) and not (last and run.error is not None and run.output is None)
         answer = as_text(run.turn_outputs[turn] if self._listed and turn < len(run.turn_outputs) else run.output)
         speaker = self._speaker(events, answer) if answers else None
         silent: _Fields = ()  # a reply that only asks for a tool is a line in that tool's row

@@ -38,7 +38,7 @@ def to_html(
     *,
     baseline: Results | None = None,
     verdict: Verdict | None = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> str:
     """Give the report as one page, which loads nothing from anywhere.
 
@@ -46,7 +46,7 @@ def to_html(
         results: A run, or an experiment.
         baseline: An earlier run to compare with. An experiment has its first variant for that.
         verdict: A gate's verdict, in place of the one that the run has if it ran with ``until=``.
-        limits: The ``cost`` and ``latency`` limits for ``Comparison.verdict``, such as ``{"cost": 0.2}``.
+        limits: The keywords for ``Comparison.verdict``, such as ``{"cost": 0.2, "margin": 0.1}``.
 
     Returns:
         The page. Its figures count every trial, and it keeps as many traces as fit in about 8 MB.

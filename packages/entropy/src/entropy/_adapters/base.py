@@ -74,6 +74,11 @@ class BaseAdapter(ABC):
 
     For a plain agent, those are the tools that have ``@traced_tool``.
     """
+    hides_tools: bool = False
+    """Whether this agent can call tools that neither its adapter nor the wire sees, as code that a model wrote can.
+
+    ``forbidden_tools`` then cannot be shown to hold.
+    """
     reports_model_calls: bool = True
     """Whether the adapter records the agent's model calls. If not, it records only tools, and the wire the rest."""
     control_tools: Collection[str] = ()
@@ -137,7 +142,7 @@ class BaseAdapter(ABC):
         """The kind of an exception, such as ``"provider"``, or ``None`` to leave it to the usual rules.
 
         Those look through wrapped and grouped exceptions, and use what was passed to a pending call's ``fail`` to tell
-        a model's failure from a tool's. Whatever a tool raises is the agent's, and only ``"provider"`` is tried again.
+        a model's failure from a tool's. Whatever a tool raises is the agent's.
 
         Args:
             exc: What the agent raised.

@@ -11,7 +11,6 @@ from .._calls.builder import TraceBuilder
 from .._errors import UsageError
 from .._records.error import RunError
 from .._records.events import LLMCall, Message, ToolCall
-from .._records.faults import is_transient
 from .._records.run import AgentInput, AgentRun, Trace
 from .._runtime.threads import is_async, run_in_thread
 from .base import BaseAdapter
@@ -26,9 +25,6 @@ def _as_run(result: Any, builder: TraceBuilder) -> AgentRun:
     own = set(map(id, run.events))
     if builder._events and (recorded := tuple(event for event in builder.build().events if id(event) not in own)):
         run = run.model_copy(update={"events": run.events + recorded})
-    error = run.error
-    if error is not None and error.kind == "agent" and error.status_code and is_transient(error.status_code):
-        run = run.model_copy(update={"error": error.model_copy(update={"kind": "provider"})})
     return run
 
 

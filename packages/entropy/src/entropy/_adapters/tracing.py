@@ -5,14 +5,43 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, overload
+from weakref import WeakKeyDictionary
 
-from .._calls.builder import active_builder
+from .._calls import strays
+from .._calls.builder import TraceBuilder, active_builder
 from .._calls.pending import PendingToolCall
 from .._calls.tools import named_arguments
-from .._calls.trial_calls import active_pool
-from .._records.events import Event
+from .._calls.trial_calls import active_calls, active_pool
+from .._records.events import Event, LLMCall
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+_marked: WeakKeyDictionary[Callable[..., Any], str] = WeakKeyDictionary()
+
+
+def marked_tools() -> frozenset[str]:
+    """The names of the tools that have ``@traced_tool``, whose calls by a plain agent are sure to be seen."""
+    return frozenset(_marked.copy().values())
+
+
+def _note_marked(name: str) -> None:
+    if (calls := active_calls.get()) is not None:
+        calls.marked |= {name}
+
+
+def _builder_for(kind: str) -> TraceBuilder | None:
+    """The builder that an event of the caller belongs in. If that cannot be told, the trials in flight may lack it."""
+    calls, builder = active_calls.get(), active_builder.get()
+    if (builder is None) if calls is None else calls.outlived():
+        if kind == "tool_call":
+            strays.report_tool_call()
+        elif kind == "llm_call":
+            strays.report_model_call()
+        return None
+    if calls is None:
+        return builder
+    strays.note_task(calls)
+    return calls.builder if builder is None or builder._ended else builder  # as in a worker that a setup started
 
 
 def record(event: Event) -> None:
@@ -30,11 +59,15 @@ def record(event: Event) -> None:
     Example:
         >>> record(LLMCall(model="in-house", input_tokens=120, output_tokens=8))
     """
-    if builder := active_builder.get():
+    if builder := _builder_for(getattr(event, "type", "")):
         pooled = active_pool.get() and isinstance(event, Event)
         builder.add(event.model_copy(update={"origin": "joined"}) if pooled else event)
         if event.type == "llm_call" and builder._calls is not None:
             builder._calls.refuse_if_abandoned()
+    elif isinstance(event, LLMCall) and (calls := active_calls.get()) is not None:
+        on_the_wire = any(seen.caller == calls.caller for seen in calls.seen)
+        if not on_the_wire:  # as from a judge, which a budget counts
+            calls.add_extra(calls.caller, event)
 
 
 @overload
@@ -59,13 +92,15 @@ def traced_tool(tool: Any = None, *, name: str | None = None) -> Any:
     """
     if tool is None:
         return functools.partial(traced_tool, name=name)
+    known_as = name or getattr(tool, "__name__", type(tool).__name__)
+    _note_marked(known_as)  # a tool that a trial defines may be gone when the trial is graded
 
     def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[PendingToolCall | None, Callable[..., Any]]:
         """The call's place in the trace, and the function to run."""
-        builder = active_builder.get()
+        builder = _builder_for("tool_call")
         if builder is None or not builder._owner._traces_tools:
             return None, tool
-        known_as = name or tool.__name__
+        _note_marked(known_as)
         call = builder._start_traced_tool(known_as, named_arguments(tool, args, kwargs))
         return call, builder.wrap_tool(known_as, tool) if builder.intercepts_tools else tool
 
@@ -93,7 +128,9 @@ def traced_tool(tool: Any = None, *, name: str | None = None) -> Any:
             call.finish(result)
         return result
 
-    return traced_async if inspect.iscoroutinefunction(tool) else traced
+    marked = traced_async if inspect.iscoroutinefunction(tool) else traced
+    _marked[marked] = known_as
+    return marked
 
 
 @contextmanager

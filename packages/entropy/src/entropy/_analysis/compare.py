@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from .._errors import UsageError
-from .._results.about import CaseInfo
 from .._results.data import ResultsData
 from .._results.wording import count, listing
 from .._stats.difference import mean_change, new_cases_change_interval
 from .._stats.rates import mean_rate
 from .behavior_change import behavior_change
-from .comparison import Change, Comparison
-from .measures import score_changes, spending
-from .pairing import Independent, Paired, Trials, shared_rounds
+from .comparison import Comparison
+from .measures import Change, score_changes, spending
+from .pairing import Independent, Paired
+from .shared_cases import SharedCases, side_by_side
 from .tool_use import ToolChange, changes_in_use
 from .versions import on_equal_terms
 
@@ -32,10 +32,10 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         A ``Comparison``. Print it for a summary.
 
     Raises:
-        UsageError: The runs have no case in common.
+        UsageError: The runs have no case in common, or the failures of one chose the cases of the other.
 
     Example:
-        >>> compare(Results.load("main.jsonl"), suite.run(agent, cases)).assert_no_worse(cost=0.2)
+        >>> compare(Results.load("main.jsonl"), suite.run(agent, cases, trials=30)).assert_no_worse(cost=0.2)
     """
     for name, given in (("baseline", baseline), ("candidate", candidate)):
         if not isinstance(given, ResultsData):
@@ -44,19 +44,22 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
                 "Read a log with Results.load(path)."
             )
     baseline, candidate, version_notes = on_equal_terms(baseline, candidate)
-    old, new = _trials(baseline), _trials(candidate)
-    shared = [name for name in old if name in new]
-    changed = [name for name in shared if _differ(baseline.case_info[name], candidate.case_info[name])]
-    runs = side_by_side(baseline, candidate, _without(shared, changed))
+    if _chose(baseline, candidate) or _chose(candidate, baseline):
+        raise UsageError(
+            "The failures of one of these runs chose the cases of the other, and cases that were chosen for their bad "
+            "luck look better the next time. Run the baseline's agent again on those cases, and compare with that."
+        )
+    cases = SharedCases(baseline, candidate)
+    old, new, changed, runs = cases.old, cases.new, cases.changed, cases.runs
     names = list(runs.before)
     if not names:
-        raise UsageError(_nothing_shared(list(old), list(new), changed))
+        raise UsageError(_nothing_shared(cases))
 
     low, high = runs.interval()
     new_low, new_high = new_cases_change_interval(runs.least, runs.most)
     before, after = runs.only(lambda trial: not trial.undecided)
     behavior, behavior_notes = behavior_change(baseline, candidate, before, after, runs.paired)
-    return Comparison(
+    comparison = Comparison(
         status="better" if low > 0 else "worse" if high < 0 else "inconclusive",
         difference=mean_change(runs.seen),
         ci=(low, high),
@@ -71,11 +74,13 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         baseline_only=[name for name in old if name not in new],
         candidate_only=[name for name in new if name not in old],
         changed_cases=changed,
-        suspect_cases=_suspects(baseline, candidate, shared, changed) if changed else [],
+        suspect_cases=_suspects(baseline, candidate, cases.shared, changed) if changed else [],
         paired=runs.paired,
         complete=baseline.complete and candidate.complete,
         notes=(*_cautions(baseline, candidate, runs), *behavior_notes, *version_notes),
     )
+    object.__setattr__(comparison, "_shared", cases)
+    return comparison
 
 
 def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) -> list[ToolChange]:
@@ -99,22 +104,9 @@ def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) ->
     return changes_in_use(*runs.only(lambda trial: not trial.undecided), runs.paired, unconfirmed=True)
 
 
-def side_by_side(baseline: ResultsData, candidate: ResultsData, names: Sequence[str]) -> Independent:
-    """The trials of these cases, which both runs have, in the form that suits how the runs were made."""
-    old, new = ({name: run._tallies[name].trials for name in names} for run in (baseline, candidate))
-    first, second = baseline._info, candidate._info
-    if first.variants and (first.variants, first.seed) == (second.variants, second.seed):
-        return Paired(*shared_rounds(old, new, names), anytime=first.margin is not None or second.margin is not None)
-    return Independent(old, new)
-
-
-def _trials(results: ResultsData) -> Trials:
-    return {name: tally.trials for name, tally in results._tallies.items() if tally.trials}
-
-
-def _without(names: list[str], others: list[str]) -> list[str]:
-    left_out = set(others)
-    return [name for name in names if name not in left_out]
+def _chose(earlier: ResultsData, later: ResultsData) -> bool:
+    marks = {mark for choice in later._info.choices for mark in choice.by_trials}
+    return bool(marks) and any(trial._mark in marks for trial in earlier.trials if trial.case_id in later.case_info)
 
 
 def _suspects(baseline: ResultsData, candidate: ResultsData, shared: list[str], changed: list[str]) -> list[str]:
@@ -128,38 +120,26 @@ def _suspects(baseline: ResultsData, candidate: ResultsData, shared: list[str], 
     return [name for name, (a, b) in zip(runs.before, runs.most, strict=True) if a[0] * b[1] > b[0] * a[1]]
 
 
-def _differ(old: CaseInfo, new: CaseInfo) -> bool:
-    """Imported cases have no fingerprints, and are taken at their ids."""
-    prints = ((old.input_fingerprint, new.input_fingerprint), (old.criteria_fingerprint, new.criteria_fingerprint))
-    return old.graded != new.graded or any(a != b for a, b in prints if a is not None and b is not None)
-
-
-def _nothing_shared(old: list[str], new: list[str], changed: list[str]) -> str:
-    if changed:
+def _nothing_shared(cases: SharedCases) -> str:
+    if changed := cases.changed:
         return (
             f"The runs have no case in common: the input or criteria of {listing(changed)} changed. "
-            "If only the criteria did, use baseline.rescore(dataset); otherwise run the baseline again."
+            f"To compare them, {cases.how_to_renew(changed)}."
         )
+    old, new = (listing(list(names)) or "no trials" for names in (cases.old, cases.new))
     return (
-        f"The runs have no case in common (baseline: {listing(old) or 'no trials'}; candidate: "
-        f"{listing(new) or 'no trials'}). Run both on the same cases, with the same ids."
+        f"The runs have no case in common (baseline: {old}; candidate: {new}). "
+        "Run both on the same cases, with the same ids."
     )
 
 
 def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> Iterator[str]:
     names, margin = list(runs.before), isinstance(runs, Paired) and runs.anytime
     for label, run, cases in (("baseline", baseline, runs.before), ("candidate", candidate, runs.after)):
-        if undecided := sum(trial.undecided for trials in cases.values() for trial in trials):
-            held_up = any(trial._held_up for trials in cases.values() for trial in trials)
-            kind = "undecided trial" if held_up else "provider or check error"
+        if unsure := sum(trial.undecided or trial.redrawn for trials in cases.values() for trial in trials):
             yield (
-                f"The {label} has {count(undecided, kind)}. The difference counts them as "
-                "failures; the verdict, the intervals and the cases named hold however they are counted."
-            )
-        if redrawn := sum(trial.redrawn for trials in cases.values() for trial in trials):
-            yield (
-                f"The {label} has {count(redrawn, 'redrawn trial')}. The verdict, the intervals and the cases named "
-                "hold whether they count as passes or as failures."
+                f"The {label} has {count(unsure, 'undecided or redrawn trial')}. The difference counts them as "
+                "failures; the intervals and the cases named hold however they are counted."
             )
         if (run._info.stopped_early or run._info.topped_up) and not margin:
             stop = "stopped early at a gate" if run._info.margin is None else "stopped early at a margin"

@@ -2,63 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from .._checks import require_number
 from .._identity.values import printable
 from .._plugins.manager import notebook_html
 from .._results.verdict import Verdict
 from .._results.wording import count, dollars, duration, listing, percent
+from .measures import Change, ScoreChange
+from .merge_verdict import merge_verdict
+from .shared_cases import SharedCases
 from .tool_use import ToolChange
 
 Paths = Mapping[str, Mapping[tuple[str, ...], int]]
 _MOST_ROWS = 5
-_ROUNDING = 1e-9
-
-
-@dataclass(frozen=True)
-class Change:
-    """A figure in each of two runs.
-
-    Attributes:
-        baseline: Its value in the baseline, or ``None`` if that is unknown.
-        candidate: Its value in the candidate, likewise.
-    """
-
-    baseline: float | None
-    candidate: float | None
-
-    @property
-    def difference(self) -> float | None:
-        """The candidate's value less the baseline's."""
-        return None if self.baseline is None or self.candidate is None else self.candidate - self.baseline
-
-    @property
-    def relative(self) -> float | None:
-        """The difference as a share of the baseline."""
-        return self.difference / self.baseline if self.difference is not None and self.baseline else None
-
-
-@dataclass(frozen=True)
-class ScoreChange(Change):
-    """The mean of a score in each of two runs, over the cases that have it in both.
-
-    Attributes:
-        ci: The interval for the difference. Those of all the scores hold together 95% of the time. It is ``None``
-            if there is only one trial to go by.
-        baseline: The mean in the earlier run.
-        candidate: The mean in the new run.
-    """
-
-    ci: tuple[float, float] | None = None
-
-    @property
-    def status(self) -> Literal["higher", "lower", "inconclusive"]:
-        """Which way the score is shown to have moved. Whether that is good depends on the score."""
-        low, high = self.ci or (0, 0)
-        return "higher" if low > 0 else "lower" if high < 0 else "inconclusive"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -124,71 +82,62 @@ class Comparison:
     paired: bool = False
     complete: bool = True
     tool_changes: list[ToolChange] = field(default_factory=list)
+    _shared: SharedCases = field(init=False, compare=False)  # for the verdict
 
-    def verdict(self, cost: float | None = None, latency: float | None = None) -> Verdict:
-        """Say whether anything is shown to have got worse, on the trials that there are.
+    def verdict(
+        self,
+        cost: float | None = None,
+        latency: float | None = None,
+        *,
+        margin: float | None = None,
+        quarantine: str | Iterable[str] = (),
+    ) -> Verdict:
+        """Say whether the change is shown to be safe to merge.
 
         Args:
             cost: How much more a trial may cost, as a share: 0.2 allows 20% more.
             latency: How much longer a trial may take, likewise.
+            margin: The drop in success rate that must be ruled out. It is 0.2 by default, or that of the experiment
+                which made both runs. With 1, none must be.
+            quarantine: A tag, or several. Cases that have one are no part of the verdict, nor are those that the
+                runs' experiment kept in quarantine.
 
         Returns:
-            ``"fail"`` if the status is worse, a case regressed, or an interval lies wholly over its limit.
-            ``"inconclusive"`` if a case that was left out would count as regressed, or a figure that has a limit is
-            unknown. Otherwise ``"pass"``, which does not show that the runs are equal.
+            ``"fail"`` if success fell, a case regressed, or an interval lies wholly over its limit. ``"pass"``, with
+            the largest drop that is still possible, if nothing is worse and the margin is ruled out. Otherwise
+            ``"inconclusive"``, with what would settle it.
 
         Raises:
-            UsageError: A limit is not a number of at least 0.
+            UsageError: A limit or the margin is out of range, or no compared case is outside the quarantine.
         """
-        failures, doubts = [], []
-        if self.status == "worse":
-            failures.append(f"success fell by {percent(-self.difference)} points")
-        if self.regressed_cases:
-            failures.append(f"{count(len(self.regressed_cases), 'case')} regressed ({listing(self.regressed_cases)})")
-        if self.suspect_cases:
-            doubts.append(
-                f"{count(len(self.suspect_cases), 'case')} with a changed input or criteria would count as regressed "
-                f"({listing(self.suspect_cases)}); rescore the baseline, or run it again"
-            )
-        for name, limit, change, interval in (
-            ("cost", cost, self.cost, self.cost_ci),
-            ("latency", latency, self.latency_ms, self.latency_ci),
-        ):
-            if limit is None:
-                continue
-            allowed = f"its limit of +{require_number(f'The {name} limit', limit, least=0) * 100:g}%"
-            if change.difference is None:
-                advice = "; give both runs prices" if name == "cost" else ""
-                doubts.append(f"{name} is unknown, so {allowed} cannot be checked{advice}")
-            elif change.relative is None and change.difference > 0:
-                failures.append(f"{name} rose from nothing, which is over {allowed}")
-            elif interval and interval[0] > limit + _ROUNDING:
-                ends = f"{interval[0]:+.1%} to {interval[1]:+.1%}"
-                failures.append(f"{name} rose by {change.relative:.1%} (95% CI {ends}), which is over {allowed}")
-        if failures or doubts:
-            return Verdict("fail" if failures else "inconclusive", "; ".join(failures + doubts))
-        return Verdict("pass", "nothing is shown to have got worse")
+        return merge_verdict(self._shared, margin, quarantine, {"cost": cost, "latency": latency})
 
-    def assert_no_worse(self, cost: float | None = None, latency: float | None = None) -> None:
+    def assert_no_worse(
+        self,
+        cost: float | None = None,
+        latency: float | None = None,
+        *,
+        margin: float | None = None,
+        quarantine: str | Iterable[str] = (),
+    ) -> None:
         """Raise in just the cases in which ``entropy compare`` exits with a code other than 0.
 
         Args:
-            cost: How much more a trial may cost, as a share: 0.2 allows 20% more.
-            latency: How much longer a trial may take, likewise.
+            cost: As in ``verdict``.
+            latency: As in ``verdict``.
+            margin: As in ``verdict``: 0.2 by default.
+            quarantine: As in ``verdict``.
 
         Raises:
-            AssertionError: ``verdict`` is not a pass, or a run is incomplete.
+            AssertionError: ``verdict`` is not a pass.
         """
         __tracebackhide__ = True
-        verdict = self.verdict(cost, latency)
-        if verdict and not self.complete:
-            verdict = Verdict("inconclusive", "a run is incomplete")
-        if not verdict:
+        if not (verdict := self.verdict(cost, latency, margin=margin, quarantine=quarantine)):
             raise AssertionError(f"Comparison {verdict.status.upper()}: {verdict.reason}\n\n{self}")
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON."""
-        data = {part.name: getattr(self, part.name) for part in fields(self)}
+        data = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "_shared"}
         for name, value in data.items():
             if isinstance(value, Change):
                 data[name] = asdict(value) | {"difference": value.difference}
@@ -212,10 +161,12 @@ class Comparison:
         return data
 
     def summary(self) -> str:
-        """The verdict and what changed, in a screenful of plain text."""
+        """What changed, in a screenful of plain text."""
         before, after = (percent(rate or 0.0) for rate in (self.success_rate.baseline, self.success_rate.candidate))
+        unmoved = "NO CLEAR CHANGE" if self._shared.runs.least == self._shared.runs.most else "UNCLEAR"
+        moved = unmoved if self.status == "inconclusive" else self.status.upper()
         lines = [
-            f"{self.status.upper()}: success {before}% -> {after}%, {points(self.difference)} points "
+            f"{moved}: {self._shared.rate_name} {before}% -> {after}%, {points(self.difference)} points "
             f"(95% CI {points_span(self.ci)}) on {count(len(self.cases), 'case')}{self._headline_cautions()}"
         ]
         if len(self.cases) > 1:

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
 from itertools import combinations
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from .._errors import UsageError
 from .._identity.values import brief
 from .._results.data import ResultsData
+from .._results.verdict import Verdict
 from .._results.wording import listing
-from .._stats.paired import total
-from .compare import compare, side_by_side
+from .compare import compare
 from .comparison import Comparison
-from .margin import MarginVerdict, leader_tail, margin_verdict
+from .margin import MarginVerdict, leader_tail
 from .pairing import Paired
+from .quarantine import is_quarantined
+from .shared_cases import side_by_side
 
 _Results = TypeVar("_Results", bound=ResultsData)
 _MOST_TRIES = 5
+_VERDICTS: dict[str, MarginVerdict] = {"pass": "no_worse", "fail": "worse", "inconclusive": "inconclusive"}
 
 
 class ExperimentData(Mapping[str, _Results], Generic[_Results]):
     """The results of each variant, and how they compare. ``Experiment`` adds loading and printing."""
+
+    _limits: Mapping[str, float | None] = MappingProxyType({})
 
     def __init__(self, results: Mapping[str, _Results]) -> None:
         runs = {(run._info.variants, run.seed) if isinstance(run, ResultsData) else None for run in results.values()}
@@ -78,39 +84,58 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
 
     @property
     def leaders(self) -> list[str]:
-        """The variants that are not shown to be worse than another, in the order given.
+        """The variants that are not shown to be worse than another, nor than the first in any case, in the order given.
 
-        The tests are corrected for their number, so the chance that any of the truly best is missing is at most 5%.
+        The tests of the mean are corrected for their number, so they leave out one of the truly best at most 5% of
+        the time.
         """
         return [name for name in self if name not in self._beaten]
 
     @cached_property
     def _beaten(self) -> set[str]:
-        beaten = set()
+        beaten = {name for name in list(self)[1:] if self._pairs(self.baseline, name).regressed()}
         for one, other in combinations(self, 2):
             low, high = self._pairs(one, other).interval(leader_tail(len(self)))
             if low > 0 or high < 0:
                 beaten.add(one if low > 0 else other)
         return beaten
 
-    @cached_property
+    def with_limits(self, cost: float | None = None, latency: float | None = None) -> Self:
+        """The same experiment, whose verdicts also hold each variant to limits against the first.
+
+        Args:
+            cost: How much more a trial may cost, as a share: 0.2 allows 20% more.
+            latency: How much longer a trial may take, likewise.
+        """
+        limited = copy(self)
+        vars(limited).pop("_verdicts", None)
+        limited._limits = {"cost": cost, "latency": latency}
+        return limited
+
+    @property
     def verdicts(self) -> Mapping[str, MarginVerdict]:
-        """For each variant after the first, ``"worse"``, ``"no_worse"`` or ``"inconclusive"``. Empty with no margin."""
-        margin, first = self.margin, self.baseline
-        verdicts: dict[str, MarginVerdict] = {}
-        if margin is None:
-            return MappingProxyType(verdicts)
-        for name in list(self)[1:]:
-            pairs = self._pairs(first, name)
-            if len(pairs.before) < len(self[first].case_info):  # not one round is whole
-                verdicts[name] = "inconclusive"
-            else:
-                verdicts[name] = margin_verdict(total(pairs.least_flips), total(pairs.most_flips), margin)
-        return MappingProxyType(verdicts)
+        """For each later variant, its comparison's verdict: ``"worse"``, ``"no_worse"`` or ``"inconclusive"``.
+
+        It is empty with no margin and no limits.
+        """
+        return MappingProxyType({name: _VERDICTS[verdict.status] for name, verdict in self._verdicts.items()})
+
+    @cached_property
+    def _verdicts(self) -> dict[str, Verdict]:
+        if self.margin is None and all(limit is None for limit in self._limits.values()):
+            return {}
+        cut_short = Verdict("inconclusive", "it shares no trial with the first variant: finish the experiment")
+        limits, margin = (self._limits.get("cost"), self._limits.get("latency")), self.margin or 1
+        return {
+            name: self.comparisons[name].verdict(*limits, margin=margin) if name in self.comparisons else cut_short
+            for name in list(self)[1:]
+        }
 
     def _pairs(self, one: str, other: str) -> Paired:
-        cases = self[other].case_info
-        pairs = side_by_side(self[one], self[other], [name for name in self[one].case_info if name in cases])
+        """Their trials of the cases that are not in quarantine."""
+        cases, tags = self[other].case_info, self[one]._info.quarantine
+        names = [name for name in self[one].case_info if name in cases and not is_quarantined(cases[name], tags)]
+        pairs = side_by_side(self[one], self[other], names)
         assert isinstance(pairs, Paired)
         return pairs
 
@@ -118,9 +143,10 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
     def rows(self) -> list[dict[str, Any]]:
         """The figures of the printed table: a dict for each variant, ready for JSON. What is unknown is ``None``.
 
-        The keys are ``variant``, ``total``, ``passed``, ``success_rate``, ``success_rate_ci``, ``k``, ``pass_hat_k``,
-        ``scores`` (name to mean), ``cost``, ``cost_per_success``, ``latency_p50_ms``, ``latency_p95_ms``, ``leader``,
-        and against the first variant, ``difference``, ``difference_ci``, ``status`` and ``verdict``.
+        The keys are ``variant``, ``total``, ``passed``, ``success_rate``, ``success_rate_at_most``,
+        ``success_rate_ci``, ``k``, ``pass_hat_k``, ``scores`` (name to mean), ``cost``, ``cost_per_success``,
+        ``latency_p50_ms``, ``latency_p95_ms``, ``leader``, and against the first variant,
+        ``difference``, ``difference_ci``, ``status`` and ``verdict``.
         """
         sizes = [len(tally.trials) for results in self.values() for tally in results._tallies.values() if tally.trials]
         return [self._row(name, min(_MOST_TRIES, *sizes) if sizes else 1) for name in self]
@@ -130,7 +156,10 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
         cost, passed = results["cost"], results["passed"]
         return {
             "variant": name,
-            **{key: results[key] for key in ("total", "passed", "success_rate", "success_rate_ci")},
+            **{
+                key: results[key]
+                for key in ("total", "passed", "success_rate", "success_rate_at_most", "success_rate_ci")
+            },
             "k": k,
             "pass_hat_k": results.pass_hat_k(k) if results.trials else None,
             "scores": {score: figures.mean for score, figures in results.scores.items()},

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._identity.values import printable
-from .._results.wording import count, duration, listing, percent, span
+from .._results.data import ResultsData
+from .._results.wording import case_changes, count, duration, listing, percent, span
 from .comparison import points, points_span, price
 from .experiment import ExperimentData
+from .wording import Wording
 
 _Row = dict[str, Any]
 
@@ -23,7 +25,7 @@ def table_cells(experiment: ExperimentData[Any]) -> list[list[str]]:
     columns = [
         ("Variant", column("variant", lambda name: printable(name, 40))),
         ("Trials", column("total", "{:,}".format)),
-        ("Success (95% CI)", [_success(row) for row in rows]),
+        (f"{Wording(experiment[experiment.baseline]).title} (95% CI)", list(map(_success, experiment.values()))),
         (f"Points against {printable(experiment.baseline, 16)}", [_change(row) for row in rows]),
     ]
     if (k := rows[0]["k"]) > 1:
@@ -34,27 +36,32 @@ def table_cells(experiment: ExperimentData[Any]) -> list[list[str]]:
     columns += [
         ("Cost a success", column("cost_per_success", price)),
         ("Latency p50", column("latency_p50_ms", duration)),
-        ("Verdict", column("verdict", lambda verdict: verdict.replace("_", " "))),
-        ("Leads", column("leader", lambda leads: "yes" if leads else "no")),
+        ("Verdict", column("verdict", lambda verdict: _worded(experiment, verdict)))
+        if experiment.verdicts
+        else ("Leads", column("leader", lambda leads: "yes" if leads else "no")),
     ]
     shown = [[heading, *cells] for heading, cells in columns if heading == "Variant" or set(cells) != {"-"}]
     return [list(row) for row in zip(*shown, strict=True)]
 
 
-def _success(row: _Row) -> str:
-    if row["success_rate"] is None:
-        return "-"
-    return f"{percent(row['success_rate'])}% ({span(row['success_rate_ci'])})"
+def _worded(experiment: ExperimentData[Any], verdict: str) -> str:
+    """Without a margin, a pass says nothing of how far success may have fallen."""
+    return "within limits" if verdict == "no_worse" and experiment.margin is None else verdict.replace("_", " ")
+
+
+def _success(results: ResultsData) -> str:
+    return f"{Wording(results).rate} ({span(results['success_rate_ci'])})" if results.trials else "-"
 
 
 def _change(row: _Row) -> str:
     return "-" if row["difference"] is None else f"{points(row['difference'])} ({points_span(row['difference_ci'])})"
 
 
-def table_notes(experiment: ExperimentData[Any]) -> Iterator[str]:
-    """What the table means, and what it would hide."""
+def _leaders(experiment: ExperimentData[Any]) -> Iterator[str]:
     leaders, first = experiment.leaders, printable(experiment.baseline, 40)
-    if len(leaders) == 1:
+    if not leaders:
+        yield "No variant leads: each is shown to be worse than another, on the whole or in some case."
+    elif len(leaders) == 1:
         yield f"{listing(leaders)} leads: every other variant is shown to be worse than another."
     elif len(leaders) == len(experiment):
         yield "No variant is shown to be worse than another, which does not show that they are equal."
@@ -62,14 +69,23 @@ def table_notes(experiment: ExperimentData[Any]) -> Iterator[str]:
         yield f"{listing(leaders)} lead: these trials cannot tell them apart."
     if len(experiment) > 2:
         yield f"Leaders are corrected for the number of variants; each interval against {first} is at 95% by itself."
+    for name, comparison in experiment.comparisons.items():
+        if regressed := comparison.regressed_cases:
+            yield f"Cases that regressed in {printable(name, 40)}: {case_changes(regressed, comparison.cases)}"
+
+
+def table_notes(experiment: ExperimentData[Any]) -> Iterator[str]:
+    """What the table means, and what it would hide."""
+    for name, verdict in experiment._verdicts.items():
+        yield f"{printable(name, 40)} {_worded(experiment, experiment.verdicts[name]).upper()}: {verdict.reason}."
+    if not experiment.verdicts:
+        yield from _leaders(experiment)
     if experiment.margin is not None:
         yield (
-            f'"No worse" means less than {experiment.margin * 100:g} points below {first}. The intervals hold wherever '
-            "a variant stopped, and the points compare only the rounds that both ran."
+            "The intervals hold wherever a variant stopped, and the points compare only the rounds that it and "
+            f"{printable(experiment.baseline, 40)} both ran. Single cases are tested as if the length had been fixed, "
+            "so a false alarm there is likelier than 5%."
         )
-    for name, comparison in experiment.comparisons.items():
-        if comparison.regressed_cases:
-            yield f"Cases that regressed in {printable(name, 40)}: {listing(comparison.regressed_cases)}"
     for name, results in experiment.items():
         if unsure := sum(trial.undecided or trial.redrawn for trial in results.trials):
             yield (

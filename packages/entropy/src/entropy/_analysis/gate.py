@@ -7,6 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 
 from .._advice import setting
+from .._checks import require_whole
+from .._dataset.choice import quarantined_tags
 from .._errors import UsageError
 from .._identity.values import brief
 from .._results.about import CaseInfo, RunInfo
@@ -15,6 +17,7 @@ from .._results.trial import Trial
 from .._results.verdict import StoppingRule, Verdict
 from .._results.wording import count, percent
 from .prior import Prior
+from .quarantine import judged_positions, left_out
 from .rounds import Rounds
 
 
@@ -32,6 +35,9 @@ class Gate:
         prior: The ``Results`` of an earlier run, never the one to be judged. They only forecast each case, which saves
             trials: they are no evidence, so a stale prior cannot cause a wrong verdict. The gate keeps their counts,
             and so does the run's log. A run that was made with a prior is always judged with that one.
+        min_trials: It passes only after this many trials of each case, or all that the run was to have. It may fail
+            sooner. A run that is also to be compared needs as many as its baseline had, or a broken case goes unseen.
+        quarantine: A tag, or several. Cases that have one are run and shown, and are no part of the verdict.
 
     Raises:
         UsageError: A rate is not a share, or ``prior`` is not a ``Results``.
@@ -48,8 +54,12 @@ class Gate:
     case_floor: float | None = None
     allow_ungraded: bool = False
     prior: ResultsData | Prior | None = field(default=None, hash=False)
+    min_trials: int = 0
+    quarantine: str | Iterable[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "min_trials", require_whole("min_trials", self.min_trials, 0))
+        object.__setattr__(self, "quarantine", quarantined_tags(self.quarantine))
         for name, low in (("success_rate", 0.0), ("confidence", 0.5), ("case_floor", 0.0)):
             value = getattr(self, name)
             if (value is not None or name != "case_floor") and not (isinstance(value, Real) and low < float(value) < 1):
@@ -66,6 +76,15 @@ class Gate:
                 "Read a log with Results.load(path)."
             )
 
+    def against(self, baseline: ResultsData) -> Gate:
+        """This gate for a run that is to be compared with a baseline, which gives it its prior and its ``min_trials``.
+
+        Args:
+            baseline: The results of the earlier run.
+        """
+        most = max((len(tally.trials) for tally in baseline._tallies.values()), default=0)
+        return replace(self, prior=self.prior or baseline, min_trials=max(self.min_trials, most))
+
     def judge(self, results: ResultsData) -> Verdict:
         """Say pass, fail or inconclusive, from the whole rounds in the results.
 
@@ -76,18 +95,18 @@ class Gate:
             The verdict, which is true only on a pass.
 
         Raises:
-            UsageError: There are no trials, or a case is ungraded and that is not allowed.
+            UsageError: There is no case to judge, or one is ungraded and that is not allowed.
         """
         if not isinstance(results, ResultsData):
             raise UsageError(
                 f"A gate judges Results, not a {type(results).__name__}. Read a log with Results.load(path)."
             )
-        self._require_graded(results.case_info.values())
-        cases = [tally.trials for tally in results._tallies.values()]
+        names = self._judged_cases(list(results.case_info.values()))
+        cases = [results._tallies[name].trials for name in names]
         if not cases:
             raise UsageError("There are no trials to judge.")
         whole = min(next((i for i, trial in enumerate(case) if trial.index != i), len(case)) for case in cases)
-        rounds = self._rounds(list(results.case_info), results._info)
+        rounds = self._rounds(names, results._info)
         rounds.add([case[:whole] for case in cases])
         passes, fails, cases_below = rounds.findings()
 
@@ -96,29 +115,35 @@ class Gate:
         unsure = _unsure([trial for case in cases for trial in case[:whole] if trial.redrawn or trial.undecided])
         if unsure:
             seen += f", with {unsure} counted both ways"
-        if left_out := len(results.trials) - trials:
-            seen += f"; {count(left_out, 'trial')} outside whole rounds left out"
+        if beyond := sum(map(len, cases)) - trials:
+            seen += f"; {count(beyond, 'trial')} outside whole rounds left out"
+        seen += left_out(len(results.case_info) - len(names))
         bar, floor = f"{self.success_rate * 100:g}%", f"{(self.case_floor or 0) * 100:g}%"
-        claim = f"success is above {bar}" + f" and every case above {floor}" * (self.case_floor is not None)
+        rate = "success" if any(results.case_info[name].graded for name in names) else "the rate of runs without error"
+        claim = f"{rate} is above {bar}" + f" and every case above {floor}" * (self.case_floor is not None)
         sure = f"at {self.confidence * 100:g}% confidence ({seen})"
+        if passes and (short := min(self.min_trials, results._info.trials or whole) - whole) > 0:
+            more = count(short, "more trial")
+            return Verdict("inconclusive", f"{claim} {sure}, but a pass needs {more} of each case", short * len(cases))
         if passes:
             return Verdict("pass", f"{claim} {sure}")
         if fails:
-            return Verdict("fail", f"success is below {bar} {sure}")
-        if below := [brief(name) for name, low in zip(results.case_info, cases_below, strict=True) if low]:
+            return Verdict("fail", f"{rate} is below {bar} {sure}")
+        if below := [brief(name) for name, low in zip(names, cases_below, strict=True) if low]:
             more = f" and {len(below) - 5} more" * (len(below) > 5)
             return Verdict("fail", f"below the floor of {floor} {sure}: {', '.join(below[:5])}{more}")
         needed = rounds.more_needed() * len(cases)
-        rate = f"it is {percent(passed / trials)}% so far; " if trials else ""
+        so_far = f"it is {percent(passed / trials)}% so far; " if trials else ""
         return Verdict(
             "inconclusive",
-            f"cannot tell whether {claim} {sure}; {rate}about {count(needed, 'more trial')}"
+            f"cannot tell whether {claim} {sure}; {so_far}about {count(needed, 'more trial')}"
             f"{f' ({needed // len(cases):,} a case)' * (len(cases) > 1)}"
-            f"{', free of such errors,' * bool(unsure)} would have an even chance to settle it",
+            f"{', none of them undecided,' * bool(unsure)} would have an even chance to settle it",
             needed,
         )
 
-    def _require_graded(self, cases: Iterable[CaseInfo]) -> None:
+    def _judged_cases(self, cases: Sequence[CaseInfo]) -> list[str]:
+        cases = [cases[position] for position in judged_positions(cases, tuple(self.quarantine))]
         ungraded = [case.id for case in cases if not case.graded]
         if ungraded and not self.allow_ungraded:
             raise UsageError(
@@ -127,6 +152,7 @@ class Gate:
                 + setting("allow_ungraded", True)
                 + " to gate on errors alone."
             )
+        return [case.id for case in cases]
 
     def _rounds(self, case_ids: Sequence[str], run: RunInfo) -> Rounds:
         """A run that began under version 1 keeps the test that it began with: two tests would be two chances."""
@@ -147,11 +173,6 @@ def resumed_gate(gate: StoppingRule | None, before: StoppingRule | None) -> Stop
 
 def _unsure(trials: Sequence[Trial]) -> str:
     """Count in words the trials that are neither a certain pass nor a certain failure."""
-    errors = sum(trial.provider_error or trial.status == "check_error" for trial in trials)
     undecided = sum(trial.undecided for trial in trials)
-    kinds = {
-        "provider or check error": errors,
-        "undecided timeout": undecided - errors,
-        "redrawn trial": len(trials) - undecided,
-    }
+    kinds = {"undecided trial": undecided, "redrawn trial": len(trials) - undecided}
     return " and ".join(count(number, kind) for kind, number in kinds.items() if number)

@@ -21,11 +21,9 @@ def is_no_worse(least: Flips, margin: float) -> Any:
     return has_risen(*least, -margin)
 
 
-def margin_verdict(least: Flips, most: Flips, margin: float) -> MarginVerdict:
-    """``least`` and ``most`` count unknown outcomes against the variant, and in its favour."""
-    return "worse" if is_worse(most) else "no_worse" if is_no_worse(least, margin) else "inconclusive"
-
-
 def is_settled(least: Flips, most: Flips, margin: float, variants: int) -> Any:
-    """A worse variant runs on until that is clear enough to take it out of the leaders too."""
+    """``least`` and ``most`` count unknown outcomes against the variant, and in its favour.
+
+    A worse variant runs on until that is clear enough to take it out of the leaders too.
+    """
     return is_worse(most, leader_tail(variants)) | is_no_worse(least, margin)

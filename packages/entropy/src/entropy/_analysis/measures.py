@@ -3,16 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import fmean, median
-from typing import Any
+from typing import Any, Literal
 
 from .._results.trial import Trial
 from .._stats import paired
 from .._stats.difference import change_interval
 from .._stats.means import Values, difference_interval, relative_interval
 from .._stats.rates import TAIL, Interval
-from .comparison import Change, ScoreChange
 from .pairing import Independent, Trials
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure in each of two runs.
+
+    Attributes:
+        baseline: Its value in the baseline, or ``None`` if that is unknown.
+        candidate: Its value in the candidate, likewise.
+    """
+
+    baseline: float | None
+    candidate: float | None
+
+    @property
+    def difference(self) -> float | None:
+        """The candidate's value less the baseline's."""
+        return None if self.baseline is None or self.candidate is None else self.candidate - self.baseline
+
+    @property
+    def relative(self) -> float | None:
+        """The difference as a share of the baseline."""
+        return self.difference / self.baseline if self.difference is not None and self.baseline else None
+
+
+@dataclass(frozen=True)
+class ScoreChange(Change):
+    """The mean of a score in each of two runs, over the cases that have it in both.
+
+    Attributes:
+        ci: The interval for the difference. Those of all the scores hold together 95% of the time. It is ``None``
+            if there is only one trial to go by.
+        baseline: The mean in the earlier run.
+        candidate: The mean in the new run.
+    """
+
+    ci: tuple[float, float] | None = None
+
+    @property
+    def status(self) -> Literal["higher", "lower", "inconclusive"]:
+        """Which way the score is shown to have moved. Whether that is good depends on the score."""
+        low, high = self.ci or (0, 0)
+        return "higher" if low > 0 else "lower" if high < 0 else "inconclusive"
 
 
 def spending(before: Trials, after: Trials, aligned: bool) -> dict[str, Any]:

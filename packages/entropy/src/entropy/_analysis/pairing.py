@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from operator import attrgetter
+from typing import Self
 
 from .._results.outcomes import may_have_passed, surely_passed
 from .._results.trial import Trial
@@ -26,6 +27,10 @@ def shared_rounds(old: Trials, new: Trials, names: Sequence[str]) -> tuple[Trial
     return before, after
 
 
+def _scaled(passed: int, total: int, trials: int) -> tuple[int, int]:
+    return (passed, total) if total >= trials else (round(passed * trials / total), trials)
+
+
 class Independent:
     """Two runs that were made apart. Both have the same cases, in the same order."""
 
@@ -36,7 +41,7 @@ class Independent:
 
     @cached_property
     def seen(self) -> Pairs:
-        return self.counts(attrgetter("passed"), attrgetter("passed"))
+        return self.counts(surely_passed, surely_passed)
 
     @cached_property
     def least(self) -> Pairs:
@@ -55,6 +60,25 @@ class Independent:
 
     def interval(self) -> Interval:
         return change_interval(self.least, self.most)
+
+    def interval_at(self, trials: int) -> Interval:
+        """The interval if each case had at least so many trials a side, at the rates so far."""
+
+        def scaled(pairs: Pairs) -> Pairs:
+            return [(_scaled(*before, trials), _scaled(*after, trials)) for before, after in pairs]
+
+        return change_interval(scaled(self.least), scaled(self.most))
+
+    def at_worst(self) -> Self:
+        """The same runs if every unknown outcome had gone against the candidate."""
+        worst = copy(self)
+        worst.most = self.least
+        return worst
+
+    def collapsed(self, fewest: int) -> list[str]:
+        """The cases that went from all passes to none, in at least so many trials a side."""
+        found = zip(self.before, self.most, strict=True)
+        return [name for name, (a, b) in found if a[0] == a[1] and not b[0] and min(a[1], b[1]) >= fewest]
 
     def regressed(self) -> list[str]:
         """The cases whose rate is shown to have fallen, the largest fall first."""
@@ -102,6 +126,17 @@ class Paired(Independent):
 
     def interval(self, tail: float = TAIL) -> Interval:
         return paired_interval(total(self.least_flips), total(self.most_flips), self.anytime, tail)
+
+    def interval_at(self, trials: int) -> Interval:
+        def scaled(cases: list[Flips]) -> Flips:
+            return Flips(*(round(number * trials / cases[0].pairs) for number in total(cases)))
+
+        return paired_interval(scaled(self.least_flips), scaled(self.most_flips), self.anytime)
+
+    def at_worst(self) -> Self:
+        worst = super().at_worst()
+        worst.most_flips = self.least_flips
+        return worst
 
     def only(self, keep: Callable[[Trial], bool]) -> tuple[Trials, Trials]:
         """The pairs in which both trials meet a condition."""

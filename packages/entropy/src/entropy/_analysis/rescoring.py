@@ -6,16 +6,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
+from .._adapters.tracing import marked_tools
 from .._dataset.case import Case
 from .._dataset.dataset import Dataset
 from .._errors import UsageError
 from .._grading.criteria import as_checks
 from .._grading.grade import Grade, Grading
 from .._grading.matchers import Matcher
+from .._grading.tools import bare_name
 from .._identity.values import brief
 from .._records.run import one_turn
 from .._results.about import OLD_GRADES, case_infos
 from .._results.data import ResultsData
+from .._results.sight import is_unseen, judged
 from .._results.trial import Trial
 from .._runtime.loops import background_loop, block_on
 from .._runtime.scope import TrialContext, active_trial
@@ -41,15 +44,19 @@ def rescore(results: _Results, dataset: Iterable[Case]) -> _Results:
             _require_evidence(cases[trial.case_id], trial)
 
     async def regrade() -> list[Trial]:
-        trials = []
+        trials, marked = [], set(map(bare_name, marked_tools()))
         for trial in results.trials:
-            if trial._error_kind is None and trial.status not in ("error", "timeout"):
+            if trial._error_kind is None and trial.status not in ("error", "timeout") and not is_unseen(trial):
                 context = TrialContext(results.seed or 0, trial.case_id, trial.index)
                 context.case = cases[trial.case_id]
                 active_trial.set(context)
-                trial = trial._with(**(await _grade(cases[trial.case_id], trial))._asdict())
+                names = context.case._forbidden_names
+                watched = names <= marked and trial._exchanges is not None and trial._forbids != "unknown"
+                forbids = ("watched" if watched else "unknown") if names else None
+                trial = trial._with(**(await _grade(context.case, trial))._asdict(), _forbids=forbids)
+                trial = trial._with(_in_doubt=False) if trial.passed else trial
             trials.append(trial)
-        return trials
+        return judged(trials)
 
     info = replace(results._info, rescored=True, notes=tuple(note for note in results.notes if note != OLD_GRADES))
     if never_run := len(cases) - len(infos):
@@ -65,7 +72,9 @@ def _require_evidence(case: Case, trial: Trial) -> None:
     for criteria in (case, *case.turns) if lossy or case.setup else ():
         checks = [*as_checks(criteria.check), *as_checks(criteria.check_run)]
         if case.setup and not all(isinstance(check, Matcher) for check in checks):
-            raise UsageError(f"The checks of case {brief(case.id)} may read the state from its setup, which is gone.")
+            raise UsageError(
+                f"The checks of case {brief(case.id)} may read the state from its setup, which is gone. Run it again."
+            )
         tools = (*(criteria.expected_tools or ()), *(criteria.forbidden_tools or ()))
         needed = {
             "output": criteria.expected is not None or criteria.one_of or checks,

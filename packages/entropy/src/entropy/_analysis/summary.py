@@ -55,8 +55,9 @@ def summarize(results: ResultsData, agent: str = "AGENT", cases: str = "CASES") 
 
 def _headline(results: ResultsData, words: Wording) -> list[str]:
     tallies = [tally for tally in results._tallies.values() if tally.trials]
+    rate = ", ".join(filter(None, [words.rate, words.doubts]))
     rows = [
-        (f"Success {percent(results['success_rate'])}% (95% CI {span(results['success_rate_ci'])})", words.outcomes),
+        (f"{words.title} {rate} (95% CI {span(results['success_rate_ci'])})", words.outcomes),
         (words.variation.capitalize(), words.spread),
     ]
     width = max(len(left) for left, _ in rows)
@@ -86,7 +87,7 @@ def _tag_lines(results: ResultsData) -> list[str]:
     rows = [
         (
             printable(tag, 40),
-            f"{percent(part['success_rate'])}% (95% CI {span(part['success_rate_ci'])})",
+            f"{Wording(part).rate} (95% CI {span(part['success_rate_ci'])})",
             f"{part['passed']:,}/{part['total']:,} passed in {count(len(part._figures.counts), 'case')}",
         )
         for tag, part in tags[:_MAX_TAGS]

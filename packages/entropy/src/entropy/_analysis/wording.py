@@ -47,6 +47,23 @@ class Wording:
         return printable(masked_start(label, 101), 100) + (f" (commit {printable(commit[:7])})" if commit else "")
 
     @property
+    def title(self) -> str:
+        """What the success rate is called: "Success", or "Ran without error" if no case has a criterion."""
+        return "Success" if any(case.graded for case in self._results.case_info.values()) else "Ran without error"
+
+    @property
+    def rate(self) -> str:
+        """The success rate, such as "50.0%". With undecided or redrawn trials it is a range: "50.0% to 65.0%"."""
+        ends = (f"{percent(self._results[key] or 0)}%" for key in ("success_rate", "success_rate_at_most"))
+        return " to ".join(dict.fromkeys(ends))
+
+    @property
+    def doubts(self) -> str:
+        """What makes the rate a range, such as "9 trials undecided". It is empty if nothing does."""
+        kinds = ("undecided", "redrawn")
+        return ", ".join(f"{count(self._results[kind], 'trial')} {kind}" for kind in kinds if self._results[kind])
+
+    @property
     def outcomes(self) -> str:
         """The trials by how they ended, such as "57/80 passed, 21 failed, 2 errors"."""
         results = self._results
@@ -155,21 +172,14 @@ class Wording:
                 f"{count(ungraded, 'case')} {'is' if ungraded == 1 else 'are'} ungraded: with no criterion, a trial "
                 "passes if it runs without error."
             )
-        if undecided := sum([trial.undecided for trial in results.trials]):
-            found.append(
-                f"The outcome of {count(undecided, 'trial')} is hidden by a provider error, a check error or a blocked "
-                "event loop. Such trials count as not passed, and make no case flaky."
-            )
         if retried := _many_retries(results.trials):
             found.append(retried)
-        if redrawn := results["redrawn"]:
-            found.append(
-                f"{count(redrawn, 'trial')} {'was' if redrawn == 1 else 'were'} redrawn: started again after the model "
-                "may have answered. A second try is no fair draw, so intervals and verdicts count each both ways."
-            )
+        if results["redrawn"]:
+            found.append("A redrawn trial had to start again. A second try is no fair draw, so it counts both ways.")
         if note := interval_note(results._info):
             found.append(note)
-        if results.trials and abs(results["success_rate"] - (pooled := results["passed"] / results["total"])) >= 5e-4:
+        pooled = sum(passed for passed, _ in results._figures.counts) / max(results["total"], 1)
+        if results.trials and abs(results["success_rate"] - pooled) >= 5e-4:
             found.append(
                 f"Success is the mean over cases, whose trial counts differ. Of all trials, {percent(pooled)}% passed."
             )

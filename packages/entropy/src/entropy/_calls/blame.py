@@ -27,7 +27,8 @@ def blame(
     lost = error is not None and error.kind in ("provider", "access")
     outage = RunError(type=HELD_UP, message=_HELD_UP, kind="provider") if held_up else _outage(run, calls)
     if outage is None:
-        bad_request = bool(calls) and (calls[-1].status or 0) >= 400 and not calls[-1].fault
+        last = calls[-1] if calls else None
+        bad_request = last is not None and not last.fault and ((last.status or 0) >= 400 or last.completion.error)
         if bad_request or any(call.error and call.changed for call in calls):
             return error.model_copy(update={"kind": "agent"}) if error and lost else error
         outage = None if lost or any(call.fault for call in calls) else unseen
@@ -36,6 +37,17 @@ def blame(
     if lost and not held_up:
         return error.model_copy(update=outage.model_dump(include={"kind", "status_code", "retry_after"}))
     return outage.model_copy(update={"message": f"{outage.message}; then {error}", "traceback": error.traceback})
+
+
+def could_have_mattered(run: AgentRun, calls: Sequence[WireCall]) -> bool:
+    """Whether a failed call may be why a run answered as it did.
+
+    It was not if the answer is a model's reply that had come before any call failed, as when a title is asked for last.
+    """
+    failed_at = min((call.ended_at or call.started_at for call in calls if not call.ok), default=None)
+    if failed_at is None or not (answer := run.output_text.strip()):
+        return True
+    return not any(c.ok and (c.ended_at or 0) <= failed_at and c.completion.text.strip() == answer for c in calls)
 
 
 def unanswered(calls: Sequence[WireCall]) -> list[WireCall]:

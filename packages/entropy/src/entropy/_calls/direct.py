@@ -9,7 +9,7 @@ from typing import Any
 
 from .._records.run import AgentRun
 from .._runtime.scope import TrialContext, current_trial
-from . import turns
+from . import strays, turns
 from .blame import blame
 from .builder import TraceBuilder, active_builder
 from .interceptors import Interceptor, InterceptorFailed
@@ -43,6 +43,9 @@ async def call_directly(
         run = _blamed(run, builder)
     if outer is not None and run.events:
         outer._join(run)
+    elif outer is None:
+        for call in (call for call in run.llm_calls if call.host is None):  # the wire has counted the others
+            calls.add_extra(calls.caller, call)
     if trial:
         run = turns.with_metadata(await turns.after_turn(own, run, builder._raised()), trial)
         if reason := await turns.finish(own):
@@ -54,9 +57,12 @@ async def call_directly(
 def _calls_in_progress() -> Iterator[TrialCalls]:
     """Those of the trial. Outside one, calls are recorded and never sent again."""
     calls = active_calls.get()
-    if calls is not None and (calls.abandoned or not calls.closed):
+    if calls is not None and not calls.outlived():
         yield calls
         return
+    if calls is not None:  # a worker that an earlier trial started
+        strays.report_model_call()
+        strays.report_tool_call()
     earlier, calls = calls, TrialCalls(wire=True)
     active_calls.set(calls)
     try:

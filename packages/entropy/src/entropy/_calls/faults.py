@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from .._identity.secrets import redact_error
 from .._records.faults import asked_wait, fault_kind, status_in
-from .dialects import Completion, Dialect, read_completion
+from .dialects import Completion, Dialect, named, read_completion
 from .dialects.frames import read_frames
 
 _LONGEST_MESSAGE = 500
@@ -31,7 +31,12 @@ class ProviderFault(NamedTuple):
 
 
 def judge_reply(
-    dialect: Dialect | str, status: int, headers: Mapping[str, Any], body: bytes, completion: Completion | None = None
+    dialect: Dialect | str,
+    status: int,
+    headers: Mapping[str, Any],
+    body: bytes,
+    completion: Completion | None = None,
+    host: str = "",
 ) -> ProviderFault | None:
     """The provider's fault in this reply, or ``None`` if it is good or the agent's own request was bad.
 
@@ -41,6 +46,8 @@ def judge_reply(
         return None
     headers = {name.lower(): value for name, value in headers.items()}
     completion = completion or read_completion(dialect, headers.get("content-type", ""), body)
+    if status >= 400 and completion.error is None and named(dialect).name == "ollama" and body.lstrip()[:1] == b"{":
+        return None  # many an application has an /api/chat, and Ollama's own errors are all under "error"
     if status >= 400:
         text = body[:_MOST_READ].decode("utf-8", "replace")
         said = f"{headers.get('x-amzn-errortype', '')} {text}"
@@ -52,7 +59,7 @@ def judge_reply(
         return None
     if status == 400 and "throttlingexception" in said.lower():
         status = 429
-    kind = fault_kind(status, said)
+    kind = fault_kind(status, said, host)
     if kind is None:
         return None
     message = redact_error(message[:_MOST_READ])[:_LONGEST_MESSAGE] or f"HTTP {status}"

@@ -89,13 +89,10 @@ class Endpoint:
             if self._queue:
                 self._pump()
 
-    def needs_scout(self, answered: bool) -> bool:
-        """Whether this call should fail, once in an outage, to show if the agent has a fallback.
-
-        A trial that has had no reply goes first, since it can start again and still be a fair draw.
-        """
+    def needs_scout(self) -> bool:
+        """Whether this call should fail, once in an outage, to show if the agent has a fallback."""
         with self._lock:
-            due = not self._scouted and perf_counter() - self._down_since > SCOUT_SECONDS * (4 if answered else 1)
+            due = not self._scouted and perf_counter() - self._down_since > SCOUT_SECONDS
             self._scouted |= due
             return due
 

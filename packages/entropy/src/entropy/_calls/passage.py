@@ -3,66 +3,43 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from .._records.error import describe
+from .._records.routes import is_embedding
+from . import strays
 from .builder import active_branch, active_builder
-from .dialects import Dialect, Prompt, PromptReader, dialect_for
+from .dialects import PromptReader, dialect_for
+from .embeddings import Embedding, embedding_model
 from .interceptors import Interceptor, InterceptorFailed, ModelReply, ModelRequest, overriding
 from .sending import Link, Sender, beneath_a_tap
 from .trial_calls import TrialCalls, active_calls, active_pool
 from .wire_call import WireCall
 
-strays = 0
-"""How many model calls have been made, while the taps were in, by code with no trial or a finished one."""
+
+def may_call_a_model(method: str, path: str) -> bool:
+    """Whether a request may be a model call which no other tap has."""
+    return method == "POST" and not beneath_a_tap.get() and (dialect_for(path) is not None or is_embedding(path))
 
 
-_told_of_strays: set[TrialCalls] = set()
-
-
-@contextmanager
-def reporting_strays(calls: TrialCalls) -> Iterator[None]:
-    """Tell this attempt's interceptors of each stray call for a while."""
-    _told_of_strays.add(calls)
-    try:
-        yield
-    finally:
-        _told_of_strays.discard(calls)
-
-
-def _report_stray(prompt: Prompt) -> None:
-    """The call could be for any trial in progress, so each is told, even if the first refuses it."""
-    global strays
-    strays += 1
-    refusals = []
-    for calls in _told_of_strays.copy():
-        for interceptor in () if calls.closed else calls.interceptors:
-            try:
-                interceptor.on_stray(prompt)
-            except Exception as error:
-                refusals.append(error)
-    if refusals:
-        raise refusals[0]
-
-
-def dialect_of(method: str, path: str) -> Dialect | None:
-    """The dialect of a request that may be a model call which no other tap has."""
-    return dialect_for(path) if method == "POST" and not beneath_a_tap.get() else None
-
-
-def catch(dialect: Dialect, origin: str, path: str, body: bytes) -> Passage | None:
+def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | None:
     """The passage for a request, or ``None`` if it is to be left alone. ``origin`` is its scheme and host."""
     calls = active_calls.get()
     if calls is not None and not calls.wire:
         return None
-    if calls is None or (calls.closed and not calls.abandoned):
-        if (stray := PromptReader().read(dialect, path, body)) is not None:
-            _report_stray(stray)
+    calls = None if calls is None or calls.outlived() else calls
+    if (dialect := dialect_for(path)) is None:
+        model = embedding_model(path, body)
+        if model and calls is None:
+            strays.report_model_call()
+        return Embedding(calls, model) if model and calls is not None else None
+    if (prompt := (calls or PromptReader()).read(dialect, path, body)) is None:
         return None
-    if (prompt := calls.read(dialect, path, body)) is None:
+    if calls is None or strays.is_anothers(calls, prompt):
+        strays.report_model_call()
+        strays.tell_interceptors(prompt)
         return None
     if calls.caller == "agent" and calls.first_prompt is None:
         calls.first_prompt = prompt
@@ -100,6 +77,7 @@ class Passage:
             raise
         if call.status is not None and 300 <= call.status < 400:  # the client follows it with a new request
             call.repeated = True
+        strays.note_task(self._calls)
         if not call.following:
             call.end()
         return link.response

@@ -1,6 +1,7 @@
 """When to ask a provider again."""
 
 import random
+import re
 from collections.abc import Sequence
 
 from .._records.error import RunError
@@ -14,6 +15,9 @@ _FIRST_BACKOFF = 1.0
 _LONGEST_BACKOFF = 30.0
 _LONGEST_RETRY_AFTER = 300.0
 _jitter = random.SystemRandom()
+_OWN_TIMEOUT = re.compile(r"(?<!Connect)Timeout")
+NOT_REACHED = "not_reached"
+"""The key of a run's metadata which says that a remote agent was not run, since it only answered 429."""
 
 
 def backoff(error: RunError, retries: int) -> float | None:
@@ -30,31 +34,39 @@ def backoff(error: RunError, retries: int) -> float | None:
     return min(_FIRST_BACKOFF * 2.0 ** min(retries, 10), _LONGEST_BACKOFF) * _jitter.uniform(0.25, 1)
 
 
-def may_have_answered(run: AgentRun, exchanges: Sequence[Exchange] | None) -> bool:
-    """Whether a run that was lost to its provider may have had a reply. Its second result is then no fair draw."""
-    failed = [call for call in run.llm_calls if call.error and not call.output_text]
-    if not failed or len(failed) < len(run.events):
+def may_start_again(run: AgentRun, exchanges: Sequence[Exchange] | None) -> bool:
+    """Whether a run was lost to its provider at its first model call, so that nothing of it has been drawn yet.
+
+    A second draw of any other would favour short runs, which are often the passing ones.
+    """
+    error, calls = run.error, run.llm_calls
+    if error is None or error.kind not in ("provider", "access") or len(run.turn_outputs) > 1:
+        return False
+    if len(calls) < len(run.events) or any(call.error is None or call.output_text for call in calls):
+        return False
+    if not calls:
+        return error.kind == "access" or NOT_REACHED in run.metadata
+    for begun in (one for one in exchanges or () if one.caller == "agent" and one.status == 200 and one.body):
+        if error.status_code is None or read_completion(begun.dialect, begun.content_type, begun.body).tool_calls:
+            return False
+    if error.status_code is not None or error.type == HELD_UP:
         return True
-    if not all(call.host for call in failed):  # off the wire, only a status shows that no stream had begun
-        return run.error is None or run.error.status_code is None
-    begun = (one for one in exchanges or () if one.caller == "agent" and one.status == 200)
-    return any(read_completion(one.dialect, one.content_type, one.body).tool_calls for one in begun)
+    # Off the wire, only a status shows that no reply had begun. A client's own timeout cuts off the long replies.
+    return all(call.host and not _OWN_TIMEOUT.search(call.error or "") for call in calls)
 
 
 class Restarts:
-    """Decides whether a trial that was lost to its provider starts again, and keeps count."""
+    """Keeps count of the times that something starts again after a provider's fault."""
 
     count = 0
-    redrawn = False
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
 
-    def wait(self, error: RunError | None, calls: TrialCalls | None, answered: bool = True) -> float | None:
+    def wait(self, error: RunError | None, calls: TrialCalls | None) -> float | None:
         """The seconds to wait before the next attempt, or ``None`` if there is to be none."""
         if error is None or self.count >= self._limit or (calls is not None and calls.gave_up_on_provider()):
             return None
         seconds = 0.0 if error.type == HELD_UP else backoff(error, self.count)
-        if seconds is not None:
-            self.count, self.redrawn = self.count + 1, self.redrawn or answered
+        self.count += seconds is not None
         return seconds

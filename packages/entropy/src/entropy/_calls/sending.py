@@ -17,7 +17,7 @@ from .waiting import Awaiting
 from .wire_call import WireCall
 
 TRIES = 7
-"""For a call that gets a 5xx or a dropped connection. With three, long trials were still lost more than short ones."""
+"""For a transient fault other than a 429. A trial that has had a reply cannot start again, and gets twice as many."""
 FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 2.0
 _LONGEST_SDK_PAUSE = 10.0
@@ -107,6 +107,8 @@ class Sender:
                 beneath_a_tap.reset(token)
                 if self._earlier is not None:  # until now, its fault was the last word on this request
                     self._earlier.call.repeated = True
+            if call.delayed and call.status == 403 and b"Signature expired" in call.body:
+                call.cancelled, call.fault = True, None  # our wait spoiled it, and the key is good
             if call.fault is None:
                 return
             self._leave()
@@ -132,7 +134,7 @@ class Sender:
             in_the_way = self._link.waits.holds_up_a_loop() or any(call.streaming for call in self._others())
             turn = endpoint.enter(self._age, at_once=in_the_way or (self._earlier is not None and endpoint.down))
             self._number = await self._queue(turn) if isinstance(turn, Future) else turn
-        if self._calls.abandoned:
+        if self._calls.abandoned and not self._calls.outlived():
             self._leave()
             raise CallRefused
 
@@ -173,9 +175,10 @@ class Sender:
         self._tries += not fault.throttled and not endpoint.down
         usual = min(FIRST_PAUSE * 2.0 ** (self._tries - 1), _LONGEST_PAUSE)
         pause = (usual if fault.retry_after is None else fault.retry_after) * _jitter.uniform(1, 1.25)
-        if self._tries >= TRIES or self._slept + pause > limiter.THROTTLE_SECONDS:
+        answered = self._calls.answered()
+        if self._tries >= TRIES * (1 + answered) or self._slept + pause > limiter.THROTTLE_SECONDS:
             return None
-        if endpoint.needs_scout(self._calls.answered()):
+        if not answered and endpoint.needs_scout():
             return None
         endpoint.tell(pause)
         return pause

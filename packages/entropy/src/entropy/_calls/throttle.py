@@ -8,7 +8,7 @@ from typing import TypeVar
 from .._records.error import RunError
 from . import limiter
 from .builder import TraceBuilder
-from .retrying import backoff
+from .retrying import NOT_REACHED, backoff
 
 _T = TypeVar("_T")
 _SHORTEST_PAUSE = 0.05
@@ -45,6 +45,8 @@ class Throttle:
                 may_wait = throttled and builder.retries
                 pause = backoff(RunError.from_exception(error, "provider"), tries) if may_wait else None
                 if pause is None or monotonic() + pause - min(began, self._since or began) > limiter.THROTTLE_SECONDS:
+                    if throttled:
+                        builder.metadata[NOT_REACHED] = True
                     raise
             else:
                 self._note(throttled=False)

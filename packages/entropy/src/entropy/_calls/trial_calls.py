@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
+from .._records.events import LLMCall
 from .._records.exchange import Caller, Exchange
+from .._runtime.loops import running_loop
 from .blame import unanswered
 from .clock import WaitClock
 from .dialects import Dialect, Prompt, PromptReader
@@ -48,6 +51,12 @@ class TrialCalls(WaitClock):
     admit_first: Callable[[Prompt], bool] | None = None  # whether the agent's first request may be sent
     first_prompt: Prompt | None = None
     first_refused = False
+    extra: tuple[tuple[Caller, LLMCall], ...] = ()  # paid for, and in no trace: embeddings, and judges off the wire
+    task: asyncio.Task[Any] | None = None  # that of an async agent's attempt
+    helpers: frozenset[asyncio.Task[Any]] = frozenset()  # other tasks that made calls while other trials ran too
+    marked: frozenset[str] = frozenset()  # the tools with @traced_tool that it defined or called
+    lacks_models = False  # a model call that may have been its own is not in its record
+    lacks_tools = False  # the same for a tool call
 
     def __init__(self, wire: bool, endpoints: Endpoints | None = None, retries: int = 0, who: Hashable = None) -> None:
         """With no ``retries``, calls are only recorded. ``who`` is the same for each attempt at one trial."""
@@ -62,9 +71,22 @@ class TrialCalls(WaitClock):
                     self._reader = PromptReader()
         return self._reader.read(dialect, path, body)
 
+    def add_extra(self, caller: Caller, call: LLMCall) -> None:
+        with _starting:
+            self.extra += ((caller, call),)
+
     def refuse_if_abandoned(self) -> None:
-        if self.abandoned:
+        if self.abandoned and not self.outlived():
             raise CallRefused("EntroPy has given this trial up, and allows it no more model calls.")
+
+    def outlived(self) -> bool:
+        """Whether the caller was started by this attempt and goes on after it, so that it may serve other trials.
+
+        The threads of an attempt that was given up are still its own, since Python could not stop them.
+        """
+        if not self.abandoned:
+            return self.closed
+        return self.task is not None and self.task.done() and running_loop() is self.task.get_loop()
 
     def close(self) -> None:
         self.closed = True

@@ -146,7 +146,7 @@ class WireCall:
         assert self.status is not None
         self.body = body
         self.completion = self._billed = read_completion(self.prompt.dialect, self.content_type, body)
-        self.fault = judge_reply(self.prompt.dialect, self.status, self._headers, body, self.completion)
+        self.fault = judge_reply(self.prompt.dialect, self.status, self._headers, body, self.completion, self.host)
         if self.fault or self.status >= 400 or self.completion.error:
             said = self.fault.message if self.fault else describe(self.completion.error or "")
             self.error = f"HTTP {self.status}: {said}".removesuffix(": ") if self.status >= 400 else said

@@ -10,6 +10,7 @@ from typing import Any
 from .._checks import require_whole
 from .._errors import UsageError
 from .._grading.criteria import Criteria, as_checks
+from .._grading.tools import bare_name
 from .._identity.fingerprint import Memo, fingerprint
 from .._identity.values import brief
 
@@ -114,6 +115,11 @@ class Case(Criteria):
     def graded(self) -> bool:
         """Whether the case, or any of its turns, has a criterion."""
         return super().graded or any(turn.graded for turn in self.turns)
+
+    @property
+    def _forbidden_names(self) -> set[str]:
+        tools = (tool for part in (self, *self.turns) for tool in part.forbidden_tools or ())
+        return {bare_name(tool if isinstance(tool, str) else tool[0]) for tool in tools}
 
 
 def input_fingerprint(case: Case, memo: Memo | None = None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, overload
@@ -13,6 +13,7 @@ from .._errors import UsageError
 from .._grading.criteria import Checks
 from .._identity.values import brief
 from .case import MAX_CASES, MAX_TURNS, Case
+from .choice import Choice
 
 
 class Dataset(Sequence[Case]):
@@ -24,6 +25,8 @@ class Dataset(Sequence[Case]):
     Raises:
         UsageError: If an item is not a case, or two cases were given the same id.
     """
+
+    _choices: tuple[Choice, ...] = ()
 
     def __init__(self, cases: Iterable[Case]) -> None:
         if isinstance(cases, str | os.PathLike):
@@ -150,7 +153,7 @@ class Dataset(Sequence[Case]):
         return cls(cases)
 
     def select(self, ids: str | Iterable[str] | None = None, tags: str | Iterable[str] | None = None) -> Dataset:
-        """Choose some of the cases, in their own order.
+        """Choose some of the cases, in their own order. A comparison does not miss the baseline's other cases.
 
         Args:
             ids: Keep only the cases with these ids.
@@ -162,16 +165,13 @@ class Dataset(Sequence[Case]):
         Example:
             >>> suite.run(agent, dataset.select(tags="refunds"))
         """
-        cases = list(self._cases)
-        if ids is not None:
-            names = _known("id", ids, [case.id for case in self._cases])
-            cases = [case for case in cases if case.id in names]
-        if tags is not None:
-            names = _known("tag", tags, [tag for case in self._cases for tag in case.tags])
-            cases = [case for case in cases if not names.isdisjoint(case.tags)]
-        if not cases:
-            raise UsageError("The choice matches no case. Given both ids and tags, a case must match both.")
-        return Dataset(cases)
+        choice = choose(self._cases, ids, tags)
+        return self._narrowed([case for case in self._cases if choice.keeps(case.id, case.tags)], choice)
+
+    def _narrowed(self, cases: Iterable[Case], choice: Choice) -> Dataset:
+        narrowed = Dataset(cases)
+        narrowed._choices = (*self._choices, choice)
+        return narrowed
 
     @overload
     def __getitem__(self, position: int) -> Case: ...
@@ -191,6 +191,17 @@ class Dataset(Sequence[Case]):
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} cases>"
+
+
+def choose(cases: Collection[Any], ids: str | Iterable[str] | None, tags: str | Iterable[str] | None) -> Choice:
+    """The choice of these ids and tags among cases, or what results know of them."""
+    choice = Choice(
+        None if ids is None else _known("id", ids, [case.id for case in cases]),
+        None if tags is None else _known("tag", tags, [tag for case in cases for tag in case.tags]),
+    )
+    if not any(choice.keeps(case.id, case.tags) for case in cases):
+        raise UsageError("The choice matches no case. Given both ids and tags, a case must match both.")
+    return choice
 
 
 def _known(kind: str, wanted: str | Iterable[str], present: list[str]) -> set[str]:

@@ -10,8 +10,8 @@ from time import perf_counter
 from typing import Any, Literal, cast
 
 from .._adapters.base import BaseAdapter
-from .._calls import turns
-from .._calls.blame import blame
+from .._calls import strays, turns
+from .._calls.blame import blame, could_have_mattered
 from .._calls.builder import TraceBuilder, active_builder
 from .._calls.conversation import Conversation
 from .._calls.interceptors import CannotIntercept, InterceptorFailed
@@ -30,7 +30,7 @@ from .._runtime.scope import TrialContext, active_trial
 from .setups import enter_setup
 from .users import TURNS_SPENT, UserFailed, ask_user
 from .watchdog import GRACE_SECONDS
-from .wire_notes import NOTHING_RECORDED, EmptyTrace
+from .wire_notes import ANSWERED_AFTER_A_FAULT, NOTHING_RECORDED, EmptyTrace
 
 Outcome = tuple[Status, str, AgentRun]
 _Phase = Literal["setup", "user", "agent", "check", "cleanup"]
@@ -69,6 +69,7 @@ class Attempt:
 
     def __init__(self, agent: BaseAdapter, case: Case, trial: TrialContext, calls: TrialCalls, timeout: float) -> None:
         self._agent, self._case, self.trial, self.calls, self._timeout = agent, case, trial, calls, timeout
+        self.answering = agent  # behind a factory, the agent that it built
         self._runs: list[AgentRun] = []
         self._inputs: list[Any] = []
 
@@ -80,6 +81,7 @@ class Attempt:
         loop = asyncio.get_running_loop()
         self._done: asyncio.Future[Outcome] = loop.create_future()
         self.task = loop.create_task(self._main())
+        self.calls.task = None if self._agent._blocking else self.task
         return self._done
 
     def expire(self) -> None:
@@ -136,13 +138,19 @@ class Attempt:
         return self._joined([*self._runs, partial.model_copy(update={"error": error, "output": None})])
 
     def _blamed(self, outcome: Outcome) -> Outcome:
-        """A trial that did not pass, or that nothing graded, is the provider's if a fault of its went unanswered."""
-        status, _, run = outcome
-        if status == "passed" and self._case.graded:
+        """A provider's fault that went unanswered is the run's error. A failed grade keeps its reason beside it."""
+        status, reason, run = outcome
+        calls, held_up = self.calls.agents(), self.calls.held_up()
+        # If we kept its first call until it gave up, it starts again whatever it answered.
+        graded = run.error is None and self._case.graded and not (held_up and not self.calls.answered())
+        if graded and status != "failed":
             return outcome
-        error = blame(run, self.calls.agents(), self._unseen_outage, self.calls.held_up())
-        if error is run.error:
+        error = blame(run, calls, self._unseen_outage, held_up)
+        if error is run.error or (run.error is None and not could_have_mattered(run, calls)):
             return outcome
+        if graded:
+            self.notes += (ANSWERED_AFTER_A_FAULT,)
+            return status, reason, run.model_copy(update={"error": error})
         self.grade = PASSED
         return "error", str(error), run.model_copy(update={"error": error})
 
@@ -251,6 +259,9 @@ class Attempt:
         builder = self._builder = calls.builder = TraceBuilder("", input, conversation)
         builder._attach(calls, interceptors)
         run = await self._agent._execute(builder, input if type(input) is str else self._private(input), context)
+        self.answering = builder._owner
+        if calls.helpers and self.answering._traces_tools and await strays.has_a_worker(calls):
+            run = self._disowned(run, builder)
         if builder._model_errors:
             self._unseen_outage = builder._outage() or self._unseen_outage
         if self._expired or (perf_counter() > self._deadline and self._time_left() < 0):
@@ -260,6 +271,18 @@ class Attempt:
         if interceptors:
             self._runs[-1] = await turns.after_turn(interceptors, self._runs[-1], builder._raised())
         return self._runs[-1]
+
+    def _disowned(self, run: AgentRun, builder: TraceBuilder) -> AgentRun:
+        """A worker that this trial started has made calls while other trials ran, and they may have been for those."""
+        calls = self.calls
+        calls.lacks_models |= bool(builder._seen or run.llm_calls)
+        calls.lacks_tools |= bool(run.tool_calls or builder._joined)
+        calls.seen = [call for call in calls.seen if call not in builder._seen]
+        builder._seen = builder._joined = ()
+        calls.helpers = frozenset()
+        for other in strays.in_flight.copy():
+            other.lacks_models |= calls.lacks_models
+        return run.model_copy(update={"events": ()})
 
     def _so_far(self) -> AgentRun:
         return self._joined(self._runs)

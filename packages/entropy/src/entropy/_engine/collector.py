@@ -5,10 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from .._calls.retrying import may_have_answered
+from .._calls.retrying import may_start_again
 from .._log.writer import LogWriter
 from .._plugins.manager import manager
 from .._records.error import describe
+from .._results.sight import Sight
 from .._results.trial import NO_USAGE, Trial
 from .._runtime.loops import running_loop
 from .cost import Budget
@@ -17,6 +18,7 @@ from .cost import Budget
 # provider that answers 429 or 5xx often does.
 _HARD_FAULTS = 5
 _SOFT_FAULTS = 30
+_QUIET_TRIALS = 10  # with no model call in these, nor in a trial of each case, a budget has nothing to count
 
 
 class Collector:
@@ -26,6 +28,7 @@ class Collector:
         self.log: LogWriter | None = None
         self.on_trial: Callable[[Trial], None] | None = None
         self.spent = NO_USAGE
+        self.sight = Sight()
         self.rounds_logged = 0
         self.holding = False  # start nothing until the trials in flight are in
         self.stopped_early = False
@@ -34,7 +37,7 @@ class Collector:
         self._agent_name, self._budget = agent_name, budget
         self._observers = manager().implementations("entropy_trial_finished")
         self._lost_earlier: dict[tuple[str, int], Trial] = {}
-        self._hard = self._soft = 0
+        self._hard = self._soft = self._answered = 0
         self._last_fault = ""
         self._lock = threading.Lock()  # Ctrl-C closes us from another thread
         self._closed = False
@@ -42,17 +45,21 @@ class Collector:
         self._log_failure: Exception | None = None
 
     def restore(self, trials: Iterable[Trial]) -> None:
-        """Start from the trials of a log. Those lost to the provider stand until they have been run again."""
+        """Start from the trials of a log. Those lost at their first call stand until they have been run again."""
         for trial in trials:
             if trial.case_id in self._by_id:
                 self._by_id[trial.case_id][trial.index] = trial
-                self.spent = self.spent.plus(trial._budgeted or trial._usage)
+                self._count(trial)
                 self.rounds_logged = max(self.rounds_logged, trial.index + 1)
-                if trial.provider_error:
+                if trial.status == "error" and trial.provider_error and may_start_again(trial.run, trial.exchanges):
                     self._lost_earlier[trial.case_id, trial.index] = trial
 
     def trials(self) -> Iterator[Trial]:
         return (trial for case in self.by_case for trial in case.values())
+
+    def done(self, rounds: int) -> int:
+        """How many trials of the first so many rounds need not be run."""
+        return sum(t.index < rounds and (t.case_id, t.index) not in self._lost_earlier for t in self.trials())
 
     def wants(self, case: int, index: int) -> bool:
         found = self.by_case[case].get(index)
@@ -64,9 +71,8 @@ class Collector:
         with self._lock:
             if self._closed:
                 return
-            if trial._usage.calls:
-                self.spent = self.spent.plus(trial._budgeted or trial._usage)
-                self.holding |= bool(self._budget and self._budget._reason_to_stop(self.spent))
+            self._count(trial)
+            self.holding |= self._over_budget() is not None
             if trial._error_kind or self._soft:
                 self._count_fault(trial)
             if self._lost_earlier and (lost := self._lost_earlier.pop((trial.case_id, trial.index), None)):
@@ -112,8 +118,8 @@ class Collector:
                 f"the provider failed {self._soft} trials in a row ({self._last_fault}). "
                 "Check the API key, the model's name and the endpoint"
             )
-        elif self._budget is not None:
-            self.stop_reason = self._budget._reason_to_stop(self.spent)
+        else:
+            self.stop_reason = self._over_budget()
         self.holding = self.stop_reason is not None
         return not self.holding
 
@@ -127,14 +133,31 @@ class Collector:
         self.close()
         return self.log is not None and self.log.take_back()
 
+    @property
+    def enough_trials(self) -> bool:
+        return self._answered >= max(_QUIET_TRIALS, len(self.by_case))
+
+    def judged(self, case: int, indexes: Iterable[int]) -> list[Trial]:
+        """Some trials of a case, as they count by all that the run has shown so far."""
+        return [self.sight.judged(self.by_case[case][index]) for index in indexes]
+
+    def _count(self, trial: Trial) -> None:
+        self.spent = self.spent.plus(trial._budgeted or trial._usage)
+        self._answered += trial._error_kind is None
+        self.sight.learn(trial)
+
+    def _over_budget(self) -> str | None:
+        return None if self._budget is None else self._budget._reason_to_stop(self.spent, self.enough_trials)
+
     def _count_fault(self, trial: Trial) -> None:
-        error = trial.run.error
-        if error is None or not trial.provider_error:
+        run = trial.run
+        silent = not any(call.error is None or call.output_text for call in run.llm_calls)
+        if run.error is None or not trial.provider_error or (trial.status == "failed" and not silent):
             self._hard = self._soft = 0
             return
-        self._soft += 1
-        self._hard = self._hard + 1 if error.kind == "access" or error.status_code is None else 0
-        self._last_fault = str(error)[:300]
+        hard = run.error.kind == "access" or (silent and run.error.status_code is None)
+        self._soft, self._hard = self._soft + 1, self._hard + 1 if hard else 0
+        self._last_fault = str(run.error)[:300]
         self.holding |= self._dead()
 
     def _dead(self) -> bool:
@@ -160,5 +183,5 @@ def _in_place_of(lost: Trial, trial: Trial) -> Trial:
         _usage=usage,
         _budgeted=None if counted == usage else counted,
         retries=trial.retries + lost.retries + 1,
-        redrawn=trial.redrawn or lost.redrawn or may_have_answered(lost.run, lost.exchanges),
+        redrawn=trial.redrawn or lost.redrawn,
     )

@@ -17,7 +17,8 @@ class Budget:
     """A limit on what a run spends. Once it is reached, no more trials start.
 
     Trials in flight finish, so the limit can be passed by that much. A resumed run counts what its log has spent.
-    If the usage or price of a reported call is unknown, the run stops, since the budget could not be kept.
+    It counts every call that a trial causes: the agent's, its embeddings, and those of judges, simulated users and
+    setups. If the usage or price of one is unknown, or no trial shows any call, it cannot be kept, and the run stops.
 
     Attributes:
         tokens: The most tokens, input and output together.
@@ -40,9 +41,18 @@ class Budget:
             if value is not None:
                 require_number(f"A budget's {name}", value, above=0)
 
-    def _reason_to_stop(self, spent: Usage) -> str | None:
+    def _reason_to_stop(self, spent: Usage, enough_trials: bool) -> str | None:
+        """``enough_trials`` says that so many have answered that some should have shown a model call."""
+        if enough_trials and not spent.calls:
+            return (
+                "the budget cannot be kept, since no trial has shown a model call. Report calls with "
+                "record(LLMCall(...)), or set no budget"
+            )
         if spent.input_tokens is None or spent.output_tokens is None:
-            return "the budget cannot be kept, since a model call reported no token usage"
+            return (
+                "the budget cannot be kept, since a model call reported no token usage or was in no trial. For a chat "
+                'stream, ask for stream_options={"include_usage": True}'
+            )
         if self.tokens is not None and (used := spent.input_tokens + spent.output_tokens) >= self.tokens:
             return f"the budget of {self.tokens:,} tokens is spent ({used:,} used)"
         if self.usd is not None and spent.cost is None:

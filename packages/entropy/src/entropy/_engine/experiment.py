@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import random
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from typing import Any
 from .._adapters.base import BaseAdapter
 from .._advice import as_hint, setting
 from .._checks import require_number
+from .._dataset.choice import quarantined_tags
 from .._doors import Experiment
 from .._errors import LogError, UsageError
 from .._identity.values import brief, printable
@@ -45,12 +46,13 @@ class ExperimentSession:
         variants: Mapping[str, Any],
         options: RunOptions,
         margin: float | None,
+        quarantine: str | Iterable[str],
         make_session: Callable[[BaseAdapter, RunOptions], Session],
     ) -> None:
         names = _checked_names(variants)
         if margin is not None and (margin := require_number("margin", margin, above=0)) >= 1:
             raise UsageError(f"margin must be below 1, not {margin:g}: write 5 points as 0.05.")
-        self._suite, self._options, self._margin = suite, options, margin
+        self._suite, self._options, self._margin, tags = suite, options, margin, quarantined_tags(quarantine)
         agents = {name: find_adapter(agent)() for name, agent in variants.items()}
         self.agent = agents[names[0]]
         paths = {} if options.log is None else log_paths(options.log, names)
@@ -60,7 +62,7 @@ class ExperimentSession:
         self._concurrency = suite.concurrency or min(map(default_concurrency, agents.values()))
         self._sessions: dict[str, Session] = {}
         for name, agent in agents.items():
-            variant = Variant(name, names, margin, seed, self._concurrency)
+            variant = Variant(name, names, margin, tags, seed, self._concurrency)
             own = replace(options, log=paths.get(name), variant=variant)
             self._sessions[name] = make_session(agent, own)
         self._blocked_at: float | None = None
@@ -120,7 +122,7 @@ class ExperimentSession:
             lanes = []
             for session in sessions:
                 workers = await stack.enter_async_context(session.start_workers(interleaver))
-                lanes.append(Lane(session.collector, self._on_its_loop(session.agent, workers)))
+                lanes.append(Lane(session.collector, self._on_its_loop(session.agent, workers), session.judged))
             await interleaver.run(lanes)
         if interleaver.retired:
             raise LoopBlocked
@@ -162,7 +164,7 @@ class ExperimentSession:
     def _progress(self) -> Iterator[None]:
         options, collectors = self._options, [session.collector for session in self._sessions.values()]
         planned = options.trials * sum(len(collector.by_case) for collector in collectors)
-        done = sum(t.index < options.trials and not t.provider_error for one in collectors for t in one.trials())
+        done = sum(collector.done(options.trials) for collector in collectors)
         shown = someone_is_watching() if options.progress is None else options.progress
         serial = [name for name, session in self._sessions.items() if not session.agent.isolated]
         with watch(done, planned, shown, serial[0] if serial and self._suite.concurrency is None else None) as on_trial:

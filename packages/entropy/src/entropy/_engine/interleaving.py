@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from .._analysis.margin import is_settled
+from .._analysis.margin import is_no_worse, is_settled
+from .._analysis.pairing import Paired
 from .._results.outcomes import may_have_passed, surely_passed
 from .._results.trial import Usage
 from .._stats.paired import Flips, count_flips, total
@@ -25,6 +26,7 @@ class Lane:
 
     collector: Collector
     workers: Workers
+    judged: Sequence[int]  # the positions of the cases that are not in quarantine
     rounds: range = range(0)
     # Against the first variant, with unknown outcomes counted against this one, and in its favour.
     least: Flips = _NO_FLIPS
@@ -71,10 +73,13 @@ class Interleaver(Dispatcher):
         first = self._lanes[0]
         if self.retired or not (_has(first, lane.rounds) and _has(lane, lane.rounds)):
             return False
-        old, new = ([case[i] for case in one.collector.by_case for i in lane.rounds] for one in (first, lane))
+        old, new = (
+            [t for case in one.judged for t in one.collector.judged(case, lane.rounds)] for one in (first, lane)
+        )
         lane.least = total([lane.least, count_flips(map(may_have_passed, old), map(surely_passed, new))])
         lane.most = total([lane.most, count_flips(map(surely_passed, old), map(may_have_passed, new))])
-        if is_settled(lane.least, lane.most, margin, len(self._lanes)):
+        settled = is_settled(lane.least, lane.most, margin, len(self._lanes))
+        if settled and not (is_no_worse(lane.least, margin) and _has_an_open_case(first, lane)):
             lane.collector.stopped_early = lane.rounds.stop < self._trials
             return False
         return lane.rounds.stop < self._trials
@@ -117,7 +122,17 @@ class Interleaver(Dispatcher):
     def _over_budget(self) -> str | None:
         if self._budget is None:
             return None
-        return self._budget._reason_to_stop(reduce(Usage.plus, (lane.collector.spent for lane in self._lanes)))
+        collectors = [lane.collector for lane in self._lanes]
+        spent = reduce(Usage.plus, (collector.spent for collector in collectors))
+        return self._budget._reason_to_stop(spent, all(collector.enough_trials for collector in collectors))
+
+
+def _has_an_open_case(first: Lane, lane: Lane) -> bool:
+    """Whether a case has gone from all passes to none, and more rounds could confirm that or clear it."""
+    rounds = range(lane.rounds.stop)
+    before, after = ({str(case): one.collector.judged(case, rounds) for case in one.judged} for one in (first, lane))
+    pairs = Paired(before, after, anytime=True).at_worst()
+    return bool(pairs.collapsed(1)) and not pairs.regressed()
 
 
 def _has(lane: Lane, rounds: range) -> bool:

@@ -14,18 +14,19 @@ from functools import partial
 from typing import Any
 
 from .._adapters.base import BaseAdapter
-from .._calls import passage
-from .._calls.blame import HELD_UP
+from .._adapters.tracing import marked_tools
+from .._calls import strays
 from .._calls.dialects import Prompt
 from .._calls.interceptors import overriding
 from .._calls.limiter import Endpoints
 from .._calls.prices import Pricer
-from .._calls.retrying import Restarts, may_have_answered
+from .._calls.retrying import Restarts, may_start_again
 from .._calls.taps.switch import keep_tapped_while, shared_endpoints, tapped
 from .._calls.trial_calls import TrialCalls
 from .._dataset.case import Case
 from .._records.error import RunError, describe
 from .._records.run import AgentRun
+from .._results.sight import without_its_trace
 from .._results.signature import sign, sign_released
 from .._results.trial import NO_USAGE, Retried, Trial, Usage, usage_of
 from .._runtime.loops import abandon, is_background
@@ -36,7 +37,8 @@ from .attempt import Attempt, Outcome
 from .first_requests import FirstRequests
 from .warmup import prepare_for_concurrency
 from .watchdog import GRACE_SECONDS, Watchdog
-from .wire_notes import budgeted, fallback_notes, strays_note, usage_notes
+from .watching import forbids, needs_its_trace, spending, tools_seen
+from .wire_notes import STRAYS, fallback_notes, usage_notes
 
 _ANSWER_RACE = (
     "The agent's answer is that of whichever parallel branch ends first or last, so it can vary with timing alone. "
@@ -72,6 +74,7 @@ class TrialRunner:
     _pricer: Pricer
     _wire: bool = True
     _first_requests: FirstRequests | None = None
+    _marked_tools: frozenset[str] = field(default_factory=marked_tools)
     _endpoints: Endpoints = field(default_factory=Endpoints, init=False, repr=False)
     _queues_trials: bool = field(default=False, init=False, repr=False)
     _watchdog: Watchdog[Attempt] = field(init=False, repr=False)
@@ -145,25 +148,16 @@ class TrialRunner:
     @contextmanager
     def _running_here(self) -> Iterator[None]:
         """Keep the taps in for a whole run in this process."""
-        strays = passage.strays
         with tapped() if self._wire else nullcontext(), shared_endpoints() as self._endpoints:
-            try:
-                yield
-            finally:
-                if self._wire and passage.strays > strays:
-                    self._notes[strays_note(passage.strays - strays)] = None
+            yield
 
     async def _run_tapped(self, position: int, index: int) -> Trial:
-        if not self._wire:
+        with tapped() if self._wire else nullcontext():
             return await self._run(position, index)
-        strays = passage.strays
-        with tapped():
-            trial = await self._run(position, index)
-        return trial._with(_notes=(*trial._notes, strays_note(None))) if passage.strays > strays else trial
 
     async def _run(self, position: int, index: int) -> Trial:
         case, guard = self.cases[position], self._first_requests
-        restarts, spent, counted = Restarts(self._retries), NO_USAGE, NO_USAGE
+        restarts, spent, others_spent = Restarts(self._retries), NO_USAGE, NO_USAGE
         resent: dict[tuple[str, int | None], int] = {}
         while True:
             while self._queues_trials and len(self._watchdog.watched) >= self._endpoints.room:
@@ -179,18 +173,19 @@ class TrialRunner:
                 if calls.resent:
                     resent = Counter(resent) + Counter(calls.resent)
             run = outcome[2]
-            if run.events:
-                used = usage_of(run, self._pricer)
-                spent, counted = spent.plus(used), counted.plus(budgeted(run, self._pricer) if None in used else used)
+            if run.events or calls.seen or calls.extra or calls.lacks_models:
+                own, others = spending(run, calls, self._pricer)
+                spent, others_spent = spent.plus(own), others_spent.plus(others)
             if run.error is None:
                 break
             # An agent with a deadline of its own cannot have its calls queued, so from now on its trials are.
-            self._queues_trials |= run.error.type == HELD_UP
-            if (wait := restarts.wait(run.error, calls, may_have_answered(run, calls.exchanges()))) is None:
+            self._queues_trials |= calls.held_up()
+            fresh = outcome[0] == "error" and may_start_again(run, calls.exchanges())
+            if not fresh or (wait := restarts.wait(run.error, calls)) is None:
                 break
             await asyncio.sleep(wait)
 
-        notes = attempt.notes
+        notes = attempt.notes + (STRAYS,) * (calls.lacks_models or calls.lacks_tools)
         if calls.seen:
             if any(call.fault for call in calls.seen):
                 notes += tuple(set(fallback_notes(calls)))
@@ -202,19 +197,29 @@ class TrialRunner:
         trial = self._trial(case.id, index, outcome, spent, notes)
         trial.criterion, trial.scores, trial.seed = attempt.grade.criterion, attempt.grade.scores, attempt.seed
         trial.seeded_globals = self._seeds_globals
-        trial.retries, trial.redrawn, trial._exchanges = restarts.count, restarts.redrawn, calls.exchanges()
+        trial.retries, trial._exchanges = restarts.count, calls.exchanges()
         if resent:
             trial._retried = tuple(Retried(*key, times) for key, times in resent.items())
             trial.retries += sum(resent.values())
         if calls.first_prompt is not None:
             trial._first_request = calls.first_prompt.digests
-        if counted != spent:
-            trial._budgeted = counted
+        if others_spent.calls:
+            trial._budgeted = spent.plus(others_spent)
+        return self._as_seen(trial, case, attempt)
+
+    def _as_seen(self, trial: Trial, case: Case, attempt: Attempt) -> Trial:
+        """The trial with what it shows of its calls, and undecided if something hides how it would have ended."""
+        calls, run = attempt.calls, trial.run
+        trial._forbids = forbids(case, calls, attempt.answering, self._marked_tools)
+        trial._tools_seen, trial._lacks_calls = tools_seen(run, calls, attempt.answering), calls.lacks_models
+        unseen = (calls.lacks_tools or (calls.lacks_models and not run.llm_calls)) and run.error is None
+        if unseen and needs_its_trace(case):
+            return without_its_trace(trial)
         return _on_a_blocked_loop(trial, undecided=self._watchdog.shared) if attempt.loop_was_blocked else trial
 
     def _new_attempt(self, case: Case, index: int, admit_first: Callable[[Prompt], bool] | None) -> Attempt:
         trial = TrialContext(self._seed, case.id, index)
-        trial.case = case
+        trial.case, trial.retries = case, self._retries
         if self._seeds_globals:
             trial._seeds_globals = True
             seed_globals(trial.seed)
@@ -225,12 +230,9 @@ class TrialRunner:
     async def _outcome(self, attempt: Attempt) -> Outcome:
         watchdog = self._watchdog
         watchdog.watch(attempt)
+        strays.in_flight.add(attempt.calls)
         try:
-            if self.agent._interceptors:
-                with passage.reporting_strays(attempt.calls):
-                    outcome = await attempt.start()
-            else:
-                outcome = await attempt.start()
+            outcome = await attempt.start()
             attempt.loop_was_blocked = outcome[0] == "timeout" and watchdog.held_up(attempt)
             return outcome
         except asyncio.CancelledError:
@@ -240,6 +242,7 @@ class TrialRunner:
             raise
         finally:
             del watchdog.watched[attempt]
+            strays.in_flight.discard(attempt.calls)
             attempt.calls.closed = True
             if attempt.calls.abandoned and self._wire and threads_working_for(attempt.trial):
                 keep_tapped_while(partial(threads_working_for, attempt.trial))
@@ -277,18 +280,18 @@ class TrialRunner:
         culprit = running_context(loop).get(active_trial)
         trials = []
         for attempt in list(self._watchdog.watched):
+            strays.in_flight.discard(attempt.calls)
             if culprit is None or attempt.trial is culprit:
                 outcome = attempt.timed_out()
-                spent = usage_of(outcome[2], self._pricer)
+                spent = usage_of(outcome[2].llm_calls, self._pricer)
                 trial = self._trial(attempt.trial.case_id, attempt.trial.index, outcome, spent, ())
                 trials.append(_on_a_blocked_loop(trial, undecided=culprit is None))
         return trials
 
 
 def _on_a_blocked_loop(trial: Trial, undecided: bool) -> Trial:
-    """A timeout with the note of its cause. One that may be the fault of other trials is no behaviour of its own."""
-    signature = trial._signature._replace(answer=None) if undecided else trial._signature
-    return trial._with(_notes=(*trial._notes, _LOOP_BLOCKED), _held_up=undecided, _signature=signature)
+    """A timeout with the note of its cause. It is ``undecided`` if it may be the fault of other trials."""
+    return (trial._doubted() if undecided else trial)._with(_notes=(*trial._notes, _LOOP_BLOCKED))
 
 
 @contextmanager

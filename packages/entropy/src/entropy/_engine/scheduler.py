@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from time import monotonic
+from typing import NamedTuple
 
 from .._analysis.rounds import Rounds
 from .collector import Collector
@@ -13,6 +14,14 @@ from .executor import Workers
 
 Job = tuple[Collector, Workers, int, int]
 """Where a trial goes, where it runs, its case's position and its index."""
+
+
+class Stopping(NamedTuple):
+    """A gate's tests, the positions of the cases that they judge, and the rounds that a pass needs."""
+
+    rounds: Rounds
+    cases: Sequence[int]
+    fewest_to_pass: int
 
 
 class Dispatcher:
@@ -54,7 +63,7 @@ class Dispatcher:
 class Scheduler(Dispatcher):
     """Goes round the cases, so that a run cut short still covers them evenly."""
 
-    def __init__(self, collector: Collector, trials: int, until: Rounds | None, per_minute: float | None) -> None:
+    def __init__(self, collector: Collector, trials: int, until: Stopping | None, per_minute: float | None) -> None:
         super().__init__(per_minute)
         self._collector, self._trials, self._until = collector, trials, until
 
@@ -63,7 +72,7 @@ class Scheduler(Dispatcher):
         if self._until is None:
             return await self._run_rounds(range(self._trials), workers)
         # Waiting for whole rounds means that no trial is wasted, and none counts sooner for having been quick.
-        stride, rounds = max(1, workers.slots // len(cases)), self._until
+        stride, rounds = max(1, workers.slots // len(cases)), self._until.rounds
         while rounds.count < self._trials:
             # A resumed run is judged on all that it has, and not on how it began.
             end = min(max(rounds.count + stride, collector.rounds_logged), self._trials)
@@ -71,8 +80,9 @@ class Scheduler(Dispatcher):
             await self._run_rounds(indexes, workers)
             if not all(index in case for case in cases for index in indexes):
                 return
-            rounds.add([[case[index] for index in indexes] for case in cases])
-            if rounds.findings().decided:
+            rounds.add([collector.judged(case, indexes) for case in self._until.cases])
+            found = rounds.findings()
+            if found.decided and not (found.passes and rounds.count < self._until.fewest_to_pass):
                 collector.stopped_early = rounds.count < self._trials
                 return
 

@@ -16,6 +16,7 @@ from typing import Any
 from .._adapters.base import BaseAdapter
 from .._adapters.generic import GenericAdapter
 from .._advice import as_hint, setting
+from .._analysis.quarantine import judged_positions
 from .._calls.chat import is_chat
 from .._dataset.dataset import Dataset
 from .._doors import Results
@@ -40,7 +41,7 @@ from .grouping import group_answers
 from .progress import someone_is_watching, watch
 from .resuming import git_commit, make_header
 from .runner import TrialRunner, global_generators_restored
-from .scheduler import Dispatcher, Scheduler
+from .scheduler import Dispatcher, Scheduler, Stopping
 from .settings import RunOptions, SuiteSettings
 from .wire_notes import with_blindness
 
@@ -63,21 +64,30 @@ class Session:
         self._suite, self.agent, self._cases, self._options = suite, agent, cases, options
         self._infos = case_infos(cases)
         if options.until is not None:
-            options.until._require_graded(self._infos)
-        self.collector = Collector([info.id for info in self._infos], agent.name, options.budget)
-        variant = options.variant
+            options.until._judged_cases(self._infos)
+        variant = options.variant  # its experiment keeps the budget for all
+        self.collector = Collector([info.id for info in self._infos], agent.name, None if variant else options.budget)
         self._concurrency = variant.concurrency if variant else suite.concurrency or default_concurrency(agent)
         self._seeds_globals = suite.seed is not None and self._concurrency == 1
         seed = random.SystemRandom().getrandbits(32) if suite.seed is None else suite.seed
         behavior = None if suite.behavior is None else fingerprint(suite.behavior)
         label = options.label and current_redactor()(options.label)
-        self._info = RunInfo(agent.name, seed, options.trials, options.until, behavior, label=label)
+        self._info = RunInfo(
+            agent.name, seed, options.trials, options.until, behavior, label=label, choices=cases._choices
+        )
         if options.only is not None:
             self._info = replace(self._info, trials=None, chosen=Counter(case_id for case_id, _ in options.only))
         if variant:
             self._info = replace(
-                self._info, seed=variant.seed, variant=variant.name, variants=variant.names, margin=variant.margin
+                self._info,
+                seed=variant.seed,
+                variant=variant.name,
+                variants=variant.names,
+                margin=variant.margin,
+                quarantine=variant.quarantine,
             )
+        rule = variant or options.until
+        self.judged = judged_positions(self._infos, tuple(rule.quarantine) if rule else ())
         self._parts: Mapping[str, Any] = {}
         self._equivalent = None if suite.equivalent is None else fingerprint(suite.equivalent)
         self._groups: dict[str, dict[str, str]] = {}
@@ -152,7 +162,8 @@ class Session:
 
     async def execute(self) -> None:
         options = self._options
-        until = options.until._rounds([info.id for info in self._infos], self._info) if options.until else None
+        gate, judged = options.until, [self._infos[position].id for position in self.judged]
+        until = Stopping(gate._rounds(judged, self._info), self.judged, gate.min_trials) if gate else None
         scheduler = Scheduler(self.collector, options.trials, until, self._suite.trials_per_minute)
         async with self.start_workers(scheduler) as workers:
             if options.only is None:
@@ -252,7 +263,7 @@ class Session:
             yield
             return
         planned = options.trials * len(self._cases) if options.only is None else len(options.only)
-        done = sum(trial.index < options.trials and not trial.provider_error for trial in collector.trials())
+        done = collector.done(options.trials)
         shown = someone_is_watching() if options.progress is None else options.progress
         unasked_serial = self._suite.concurrency is None and self._concurrency == 1
         with watch(done, planned, shown, self.agent.name if unasked_serial else None) as collector.on_trial:
@@ -276,12 +287,10 @@ class Session:
     def _finish(self, stop_reason: str | None) -> None:
         collector = self.collector
         collector.close()
-        trials = list(collector.trials())
+        trials = list(map(collector.sight.judged, collector.trials()))
         notes = [*collector.notes, *self.agent._notes, *sorted({note for trial in trials for note in trial._notes})]
         notes += [note for review in self.agent._reviews for note in review(trials)]
         notes = with_blindness(notes, self._cases, trials)
-        if self._options.budget and not collector.spent.calls and any(trial._error_kind is None for trial in trials):
-            notes.append("The budget had no effect, since the agent recorded no model calls. Use record(LLMCall(...)).")
         if self._equivalent and stop_reason not in (None, collector.stop_reason):
             notes.append("The run ended before its answers were grouped by equivalent=.")
         info = replace(

@@ -36,6 +36,7 @@ class Variant:
     name: str
     names: tuple[str, ...]
     margin: float | None
+    quarantine: tuple[str, ...]
     seed: int
     concurrency: int
 

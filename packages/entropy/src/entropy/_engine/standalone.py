@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from .._calls.blame import blame
-from .._calls.retrying import Restarts
+from .._calls.retrying import Restarts, may_start_again
 from .._calls.taps.switch import shared_endpoints, tapped
 from .._calls.trial_calls import TrialCalls, active_calls
 from .._records.error import RunError
@@ -35,6 +35,7 @@ class Attempts:
 
     def __init__(self, retries: int = 2, wire: bool = True) -> None:
         self._retries, self._wire, self._stack = retries, wire, ExitStack()
+        self._in_doubt = False
         self._restarts, self._resent, self._calls = Restarts(retries), 0, TrialCalls(wire)
 
     def __enter__(self) -> Self:
@@ -50,6 +51,7 @@ class Attempts:
     def begin(self, trial: TrialContext) -> Iterator[None]:
         """Run one attempt inside, with ``trial`` as the ``current_trial()``."""
         self._calls = calls = TrialCalls(self._wire, self._endpoints, self._retries, (trial.case_id, trial.index))
+        self._in_doubt, trial.retries = False, self._retries
         token = active_calls.set(calls)
         try:
             with trial.activate():
@@ -61,11 +63,15 @@ class Attempts:
     def error_of(self, exception: BaseException) -> RunError:
         """The error of an attempt that failed. It is the provider's if a fault of the provider went unanswered.
 
+        A failed assertion stays the error, and such a fault then makes its trial undecided.
+
         Args:
             exception: What the attempt raised.
         """
         error = RunError.from_exception(exception)
-        return blame(AgentRun(error=error), self._calls.agents(), held_up=self._calls.held_up()) or error
+        blamed = blame(AgentRun(error=error), self._calls.agents(), held_up=self._calls.held_up()) or error
+        self._in_doubt = isinstance(exception, AssertionError) and blamed.kind != error.kind
+        return error if self._in_doubt else blamed
 
     def restart_after(self, error: RunError | None) -> float | None:
         """The seconds to wait before the same trial starts again, or ``None`` if this attempt is its last.
@@ -75,14 +81,15 @@ class Attempts:
         """
         calls = self._calls
         self._resent += sum(calls.resent.values())
-        return self._restarts.wait(error, calls, answered=not calls.seen or calls.answered())
+        run = AgentRun(error=error, events=tuple(call.event() for call in calls.agents()))
+        return self._restarts.wait(error, calls) if may_start_again(run, calls.exchanges()) else None
 
     def finish(self, trial: Trial) -> Trial:
-        """The trial with its ``retries`` and ``redrawn`` filled in. The next attempt is of a new trial.
+        """The trial with its ``retries``, and undecided if it should be. The next attempt is of a new trial.
 
         Args:
             trial: The trial, as its last attempt ended.
         """
         restarts, resent = self._restarts, self._resent
         self._restarts, self._resent = Restarts(self._retries), 0
-        return trial._with(retries=restarts.count + resent, redrawn=restarts.redrawn)
+        return (trial._doubted() if self._in_doubt else trial)._with(retries=restarts.count + resent)

@@ -41,8 +41,8 @@ class Suite(SuiteSettings):
             ``from_factory``, and 1 for a plain function or an MCP session, whose state is unknown.
         timeout: The seconds that one attempt of the agent may take. The setup and the checks each get as long again.
             ``None`` sets no limit.
-        retries: How often a trial may start again after a provider's fault that sending the call again could not mend.
-            With 0, no call is sent again either.
+        retries: How often a trial may start again when the provider has failed its first model call, however often
+            that was sent. With 0, no call is sent again either.
         trials_per_minute: Spaces the starts of trials evenly. Retries are not counted.
         behavior: A function from an ``AgentRun`` to a key, which replaces the usual definition of a behaviour.
         equivalent: A sync or async function that says whether two answers mean the same, such as
@@ -123,8 +123,8 @@ class Suite(SuiteSettings):
             trials: The trials of each case. With ``until``, the most. A run holds at most 10,000,000 in all,
                 of at most 1,000,000 cases.
             log: A file to which each trial is added as it ends. It is never overwritten.
-            resume: Whether to run only the trials that the log lacks or lost to the provider. If there is no log, one
-                is started.
+            resume: Whether to run only the trials that the log lacks, or that the provider failed at their first call.
+                If there is no log, one is started.
             allow_changed: Whether to resume although the agent, the cases or the seed have changed.
             until: A gate that stops the run once it decides. Its decision is ``results.verdict``.
             budget: A limit on tokens or dollars, past which no more trials start.
@@ -209,6 +209,7 @@ class Suite(SuiteSettings):
         trials: int = 10,
         *,
         margin: float | None = None,
+        quarantine: str | Iterable[str] = (),
         log: str | os.PathLike[str] | None = None,
         resume: bool = False,
         budget: Budget | None = None,
@@ -224,6 +225,7 @@ class Suite(SuiteSettings):
             trials: The trials of each case for each variant. With a margin, the most.
             margin: The drop in success rate that is acceptable, such as 0.05. A variant then stops once it is shown
                 to be worse than the first, or no worse by this much.
+            quarantine: A tag, or several. Cases that have one are run and shown, and decide no verdict and no leader.
             log: A folder to hold a run log for each variant.
             resume: Whether to run only what those logs lack.
             budget: A limit on what all the variants spend together.
@@ -244,7 +246,7 @@ class Suite(SuiteSettings):
             'no_worse'
         """
         options = RunOptions(trials, log, resume, allow_changed, None, budget, progress, label)
-        session = self._experiment(variants, dataset, options, margin)
+        session = self._experiment(variants, dataset, options, margin, quarantine)
         _drive(session)
         return session.results
 
@@ -255,6 +257,7 @@ class Suite(SuiteSettings):
         trials: int = 10,
         *,
         margin: float | None = None,
+        quarantine: str | Iterable[str] = (),
         log: str | os.PathLike[str] | None = None,
         resume: bool = False,
         budget: Budget | None = None,
@@ -264,7 +267,7 @@ class Suite(SuiteSettings):
     ) -> Experiment:
         """The same as ``experiment``, for async code."""
         options = RunOptions(trials, log, resume, allow_changed, None, budget, progress, label)
-        session = self._experiment(variants, dataset, options, margin)
+        session = self._experiment(variants, dataset, options, margin, quarantine)
         await _adrive(session)
         return session.results
 
@@ -284,10 +287,17 @@ class Suite(SuiteSettings):
         return self._session(agent, cases, RunOptions(1, None, False, False, None, None, progress, only=only))
 
     def _experiment(
-        self, variants: Mapping[str, Any], dataset: Iterable[Case], options: RunOptions, margin: float | None
+        self,
+        variants: Mapping[str, Any],
+        dataset: Iterable[Case],
+        options: RunOptions,
+        margin: float | None,
+        quarantine: str | Iterable[str],
     ) -> ExperimentSession:
         cases = _as_dataset(dataset)
-        return ExperimentSession(self, variants, options, margin, lambda agent, own: self._session(agent, cases, own))
+        return ExperimentSession(
+            self, variants, options, margin, quarantine, lambda agent, own: self._session(agent, cases, own)
+        )
 
     def _session(self, agent: Any, dataset: Iterable[Case], options: RunOptions) -> Session:
         bound = find_adapter(agent)()

@@ -9,6 +9,7 @@ from pathlib import Path
 from .._errors import LogError
 from .._identity.secrets import MASK
 from .._results.about import CaseInfo, RunInfo
+from .._results.sight import judged
 from .._results.trial import Trial
 from . import schema
 from .codec import parse
@@ -51,7 +52,7 @@ class LogContents:
                 info = replace(info, notes=(*info.notes, _MASKED_IDS))
         except (KeyError, TypeError) as error:
             raise LogError(f"The header of {self.path} is damaged ({error!r}). Restore the file from a copy.") from None
-        return trials, cases, info
+        return judged(trials), cases, info
 
 
 def read_log(path: str | os.PathLike[str]) -> LogContents:

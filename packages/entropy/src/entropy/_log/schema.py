@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 from .._analysis.gate import Gate
 from .._analysis.prior import Prior
+from .._dataset.choice import Choice
 from .._identity.secrets import mask_quoted_keys
 from .._identity.values import digest
 from .._records.error import RunError
@@ -61,6 +62,7 @@ def header_line(
 ) -> Line:
     """``settings`` are those that ``info`` does not hold, and ``continues`` is the header of the run to resume."""
     until: Any = info.until
+    experiment = {"variants": list(info.variants), "margin": info.margin, "quarantine": list(info.quarantine)}
     return {
         "type": "header",
         "format": FORMAT,
@@ -70,7 +72,8 @@ def header_line(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "label": info.label,
         "variant": info.variant,
-        "experiment": {"variants": list(info.variants), "margin": info.margin} if info.variants else None,
+        "experiment": experiment if info.variants else None,
+        "choices": [{k: None if v is None else sorted(v) for k, v in one._asdict().items()} for one in info.choices],
         "commit": info.commit,
         "versions": versions,
         "settings": settings
@@ -86,6 +89,11 @@ def header_line(
 def _gate_from(found: Line) -> Gate:
     gate: Gate = _dataclass_from(Gate, found | {"prior": found.get("prior") and _dataclass_from(Prior, found["prior"])})
     return gate
+
+
+def _choice_from(found: Line) -> Choice:
+    parts: Line = {key: None if names is None else set(names) for key, names in _known(found, Choice._fields).items()}
+    return Choice(**parts)
 
 
 def upgraded_header(header: Line) -> Line:
@@ -125,6 +133,8 @@ def run_info(header: Line, groups: Line, end: Line, trials: Sequence[Trial], fir
         variant=header["variant"],
         variants=tuple(experiment.get("variants", ())),
         margin=experiment.get("margin"),
+        quarantine=tuple(experiment.get("quarantine", ())),
+        choices=tuple(map(_choice_from, header.get("choices", ()))),
         commit=header["commit"],
         version=first_version,
     )
@@ -197,7 +207,10 @@ _TRIAL_FIELDS = (
     _Field("seeded_globals", "seeded_globals", False),
     _Field("retries", "retries", 0),
     _Field("redrawn", "redrawn", False),
-    _Field("held_up", "_held_up", False),
+    _Field("held_up", "_in_doubt", False),
+    _Field("lacks_calls", "_lacks_calls", False),
+    _Field("forbids", "_forbids", None),
+    _Field("tools_seen", "_tools_seen", None),
     _Field("notes", "_notes", (), lambda notes, encode: encode(list(notes)), tuple),
     _Field("released_behavior", "_released", None, _signature_list, _signature_from),
     _Field("first_request", "_first_request", None, lambda request, _: request._asdict(), _request_from),

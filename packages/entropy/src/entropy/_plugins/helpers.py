@@ -420,8 +420,8 @@ def from_http(
         model: For an OpenAI-compatible endpoint, the model to ask for.
         body: The JSON to post, by default ``{"input": "{input}"}``. The values ``"{input}"``, ``"{history}"`` (the
             earlier turns, as messages) and ``"{session}"`` are filled in. With ``model``, more fields for the request.
-        output: The dotted path to the answer in the reply, such as ``"messages.-1.text"``. By default the answer is
-            the whole reply, or with ``model`` its message.
+        output: The dotted path to the answer in the reply, such as ``"messages.-1.text"``, or to the text to join
+            in each event of a stream. By default the answer is the whole reply, or with ``model`` its message.
         headers: Headers for each request, which are never logged. Like the URL, they may hold ``{session}``.
         max_bytes: A longer reply ends the turn as an error.
         name: The agent's name in the results. By default it is made of the host and the model.

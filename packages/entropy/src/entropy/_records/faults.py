@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from .routes import dialect_name
+from .routes import is_providers_host
 
 ErrorKind = Literal["agent", "provider", "access", "approval", "timeout", "setup"]
 """What ended a run. ``provider`` and ``access`` are the provider's doing: an outage, and a refused key."""
@@ -24,9 +24,8 @@ _TRANSPORT_DROPS = {"NetworkError", "TimeoutException", "RemoteProtocolError", "
     "HTTPClientError",
 }
 _BEDROCK_OPERATIONS = ("Converse", "ConverseStream", "InvokeModel", "InvokeModelWithResponseStream")
-# Bedrock's model errors, and Groq's flex tier at capacity.
-_TRANSIENT_AT_SOME = (424, 498)
-_THROTTLED = re.compile(r"ThrottlingException", re.IGNORECASE)
+_TRANSIENT = (408, 429, 498, 502, 503, 504, 529)  # 498 is Groq's flex tier at capacity
+_OVERLOADED = re.compile(r"ThrottlingException|overloaded_error|server_is_overloaded", re.IGNORECASE)
 # No wait mends these, though they come as a 400 or a 429.
 _REFUSED = re.compile(
     r"insufficient_quota|billing_hard_limit_reached|billing_not_active|credit balance is too low"
@@ -38,14 +37,20 @@ _REFUSED = re.compile(
 _AGENTS_OWN = re.compile(
     r"error parsing tool call|Failed to parse tool call|tool_use_failed|context_length_exceeded"
     r"|previous_response_not_found|Item with id \S+ not found|requires moderation"
+    r"|(?:prompt|input) is too long|request[ _]too[ _]large|maximum context length|exceeds? the (?:\w+ )?context"
+    r"|context (?:size|length|window) (?:has been |is )?exceeded|input token count \S* ?exceeds"
+    r"|model produced invalid|\bmodel_error|Model(?:Stream)?ErrorException|MALFORMED_FUNCTION_CALL"
+    r"|code\W+(?:content_filter|invalid_prompt|\w*policy_violation)",
+    re.IGNORECASE,
 )
 _NAMED_STATUSES = [
     (r"rate_limit|throttling|resource_exhausted|too_many_requests|insufficient_quota", 429),
-    (r"overloaded|unavailable", 503),
+    (r"overloaded|serviceunavailable|^(?:service_)?unavailable", 503),
+    (r"^timeout_error|modeltimeout|deadline_exceeded", 504),
+    (r"server_error|^api_error|^internal", 500),
     (r"authentication|invalid_api_key", 401),
     (r"billing", 402),
     (r"permission|accessdenied", 403),
-    (r"invalid|validation|context_length|content_filter|content_policy|too_large", 400),
 ]
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
@@ -75,12 +80,10 @@ def _from_sdk(error: BaseException) -> bool:
     return any(f"{cls.__module__}.".startswith(f"{sdk}.") for cls in type(error).__mro__ for sdk in _SDKS)
 
 
-def _calls_a_model(error: BaseException) -> bool:
-    """Whether the exception of a general client, such as boto3, httpx or requests, is about a call to a model."""
-    if _attribute(error, "operation_name") in _BEDROCK_OPERATIONS:
-        return True
-    request = _attribute(error, "request") or _attribute(error, "request_info")
-    return _attribute(request, "method") == "POST" and dialect_name(str(_attribute(request, "url"))) is not None
+def _host(error: BaseException) -> str:
+    """The host that an SDK's exception had called, if it says."""
+    request = _attribute(error, "request") or _attribute(_attribute(error, "response"), "request")
+    return str(_attribute(_attribute(request, "url"), "host") or "")
 
 
 def _said(error: BaseException) -> str:
@@ -99,7 +102,7 @@ def _aws_reply(error: BaseException) -> dict[str, Any]:
 
 
 def _is_known(error: BaseException, model_call: bool) -> bool:
-    return model_call or _from_sdk(error) or _calls_a_model(error)
+    return model_call or _from_sdk(error) or _attribute(error, "operation_name") in _BEDROCK_OPERATIONS
 
 
 def status_of(error: BaseException, model_call: bool) -> int | None:
@@ -120,8 +123,8 @@ def status_of(error: BaseException, model_call: bool) -> int | None:
 
 
 def status_in(error: Any) -> int:
-    """The status that an error stands for, when it comes under status 200. The provider took the request, so an error
-    that does not blame the request is the provider's."""
+    """The status that an error stands for, when it comes under status 200. One that names no outage and no refusal
+    is taken for a bad request, such as a prompt that a policy blocked."""
     error = error if isinstance(error, dict) else {}
     if isinstance(error.get("error"), dict):
         error = error["error"]
@@ -129,31 +132,31 @@ def status_in(error: Any) -> int:
     for label in labels:
         if re.fullmatch(r"[45]\d\d", label, re.ASCII):
             return int(label)
-    return next((status for label in labels for words, status in _NAMED_STATUSES if re.search(words, label)), 500)
+    return next((status for label in labels for words, status in _NAMED_STATUSES if re.search(words, label)), 400)
 
 
-def is_transient(status: int) -> bool:
-    return status in (408, 429) or status >= 500
+def fault_kind(status: int, said: str, host: str = "") -> Literal["provider", "access"] | None:
+    """Whose fault a model's error is, by its status, its body and who sent it. ``None`` is the agent's own.
 
-
-def fault_kind(status: int, said: str) -> Literal["provider", "access"] | None:
-    """Whose fault a model's error is, by its status and its body. ``None`` is the agent's own."""
+    A 500 from an unknown host may be from the user's own service, or a local server that could not parse its model.
+    """
     if status < 400 or _AGENTS_OWN.search(said):
         return None
     if status in (401, 402, 403, 404) or (status < 500 and _REFUSED.search(said)):
         return "access"
-    return "provider" if is_transient(status) or status in _TRANSIENT_AT_SOME or _THROTTLED.search(said) else None
+    transient = status in _TRANSIENT or (status == 500 and is_providers_host(host))
+    return "provider" if transient or _OVERLOADED.search(said) else None
 
 
 def provider_kind(error: BaseException, model_call: bool) -> ErrorKind | None:
     """Whether this very exception is a provider's. ``model_call`` says that a model call is known to have raised it."""
-    status, known = status_of(error, model_call), _is_known(error, model_call)
+    if not _is_known(error, model_call):  # an application's own 503 says nothing of any provider
+        return None
+    status = status_of(error, model_call)
     if status is not None and status >= 400:
-        # An application's own 403 or 404 says nothing about the key or the model's name.
-        return fault_kind(status, _said(error)) if known or status == 401 or is_transient(status) else None
+        return fault_kind(status, _said(error), _host(error))
     names = {cls.__name__ for cls in type(error).__mro__}
-    dropped = names & _SDK_DROPS or ((model_call or _calls_a_model(error)) and names & _TRANSPORT_DROPS)
-    return "provider" if dropped else None
+    return "provider" if names & _SDK_DROPS or (model_call and names & _TRANSPORT_DROPS) else None
 
 
 def retry_after(error: BaseException) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
+from .._dataset.choice import Choice
 from .._grading.listing import listed_criteria
 from .._identity.fingerprint import Memo
 from .._identity.secrets import mask_quoted_keys, masked_start
@@ -33,6 +34,7 @@ class CaseInfo:
         input_fingerprint: A digest of all that the agent is sent. An imported case has none.
         criteria_fingerprint: A digest of all that grades the agent, likewise.
         criteria: Its other criteria and those of its turns, in words. A version 1 log does not hold them.
+        has_setup: Whether it has a setup. Logs before release 0.4 do not say.
     """
 
     id: str
@@ -43,6 +45,7 @@ class CaseInfo:
     input_fingerprint: str | None = None
     criteria_fingerprint: str | None = None
     criteria: tuple[str, ...] = ()
+    has_setup: bool | None = None
 
 
 def preview(value: object, length: int = _PREVIEW) -> str:
@@ -74,6 +77,7 @@ def _case_info(case: Case, memo: Memo) -> CaseInfo:
         input_fingerprint=input_fingerprint(case, memo),
         criteria_fingerprint=criteria_fingerprint(case, memo),
         criteria=_criteria(case),
+        has_setup=case.setup is not None,
     )
 
 
@@ -93,6 +97,8 @@ class RunInfo:
     variant: str | None = None  # its name in an experiment
     variants: tuple[str, ...] = ()  # all the names in that experiment, in order
     margin: float | None = None  # of that experiment
+    quarantine: tuple[str, ...] = ()  # the tags that it keeps out of its verdicts
+    choices: tuple[Choice, ...] = ()  # by which the user narrowed the dataset
     commit: str | None = None  # of the git checkout that the run was made in
     version: int = 2  # of the first header of its log
     rescored: bool = False  # so its grades are by today's rules, whatever its version

@@ -11,6 +11,9 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from .._checks import require_whole
+from .._dataset.case import Case
+from .._dataset.choice import Choice
+from .._dataset.dataset import Dataset, choose
 from .._errors import UsageError
 from .._stats import rates
 from .about import CaseInfo, RunInfo
@@ -23,6 +26,7 @@ from .trial import Trial
 from .verdict import Verdict
 
 _KEYS = dict.fromkeys((*KEYS, "ungraded_cases", "complete"))
+_MARKS = 20  # one would do, but a resume may run a trial again
 
 
 class ResultsData(Mapping[str, Any]):
@@ -75,15 +79,44 @@ class ResultsData(Mapping[str, Any]):
     def _by_case(self) -> dict[str, Self]:
         return {name: self._part([name]) for name, tally in self._tallies.items() if tally.trials}
 
-    def _part(self, names: Sequence[str]) -> Self:
+    def _part(self, names: Sequence[str], info: RunInfo | None = None) -> Self:
         trials = [trial for name in names for trial in self._tallies[name].trials]
-        part = self._of(trials, [self._cases[name] for name in names], self._info_of_parts)
+        part = self._of(trials, [self._cases[name] for name in names], info or self._info_of_parts)
         part.verdict = None  # the gate judged the run, and not these cases
         return part
 
     @cached_property
     def _info_of_parts(self) -> RunInfo:
-        return replace(self._info, notes=())
+        """Whoever takes a part has chosen its cases, so a comparison misses no others."""
+        return replace(self._info, notes=(), choices=(*self._info.choices, Choice(ids=())))
+
+    def select(self, ids: str | Iterable[str] | None = None, tags: str | Iterable[str] | None = None) -> Self:
+        """The results of some of the cases, as if ``Dataset.select`` had chosen them for the run.
+
+        Args:
+            ids: Keep only the cases with these ids.
+            tags: Keep only the cases that have at least one of these tags.
+
+        Raises:
+            UsageError: If an id or a tag is that of no case, or no case is left.
+        """
+        choice = choose(self._cases.values(), ids, tags)
+        names = [case.id for case in self._cases.values() if choice.keeps(case.id, case.tags)]
+        return self._part(names, replace(self._info, choices=(*self._info.choices, choice)))
+
+    def failed_cases(self, dataset: Iterable[Case]) -> Dataset:
+        """The cases of a dataset that did not always pass here.
+
+        These results are no baseline for a run of them, and ``compare`` refuses that: cases that were chosen for their
+        bad luck look better the next time.
+
+        Args:
+            dataset: The cases to choose from. They are matched by id.
+        """
+        cases = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
+        failed = {trial.case_id: trial for trial in self.trials if not trial.passed}
+        chosen = [case for case in cases if case.id in failed]
+        return cases._narrowed(chosen, Choice(by_trials=[failed[case.id]._mark for case in chosen[:_MARKS]]))
 
     def by_tag(self) -> dict[str, Self]:
         """Split the results by the tags of their cases.

@@ -11,7 +11,8 @@ from typing import Any
 from .._stats import diversity, rates
 from .about import RunInfo
 from .behavior import behavior_key
-from .intervals import both_ways, interval_of_counts, success_interval
+from .intervals import both_ways, interval_of_counts, most_passes, success_interval
+from .outcomes import surely_passed
 from .trial import Trial
 
 _STATUS_COUNTS = {
@@ -27,8 +28,10 @@ KEYS = (
     *_STATUS_COUNTS,
     "provider_errors",
     "retries",
+    "undecided",
     "redrawn",
     "success_rate",
+    "success_rate_at_most",
     "success_rate_ci",
     "success_rate_ci_new_cases",
     "behavioral_entropy",
@@ -110,7 +113,7 @@ class Figures:
 
     @cached_property
     def counts(self) -> rates.Counts:
-        return [(case.statuses["passed"], len(case.trials)) for case in self._cases]
+        return [(sum(map(surely_passed, case.trials)), len(case.trials)) for case in self._cases]
 
     @property
     def total(self) -> int:
@@ -125,12 +128,20 @@ class Figures:
         return sum([trial.retries for trial in self.trials])
 
     @cached_property
+    def undecided(self) -> int:
+        return sum([trial.undecided for trial in self.trials if not trial.passed])
+
+    @cached_property
     def redrawn(self) -> int:
         return sum([trial.redrawn for trial in self.trials])
 
     @cached_property
     def success_rate(self) -> float | None:
         return rates.mean_rate(self.counts) if self.counts else None
+
+    @cached_property
+    def success_rate_at_most(self) -> float | None:
+        return rates.mean_rate(most_passes(self._trials_by_case)) if self.counts else None
 
     @cached_property
     def success_rate_ci(self) -> rates.Interval:

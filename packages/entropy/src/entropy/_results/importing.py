@@ -132,7 +132,7 @@ def _required(record: Any) -> tuple[str, bool]:
 def _trial(record: dict[str, Any], case_id: str, position: int, passed: bool) -> Trial:
     run = record["run"] if isinstance(record.get("run"), AgentRun) else _run(record)
     # A record's own totals win, one by one, over those of its usage, and those over the sums of its messages.
-    summed = usage_of(run, lambda call: call.cost)
+    summed = usage_of(run.llm_calls, lambda call: call.cost)
     totals = {"model_calls": summed.calls, **summed._asdict()} if summed.calls else {}
     for given in (tokens_in(record), record):
         totals |= {name: value for name, value in given.items() if value is not None}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 
 from .._stats import rates
 from .._stats.sequential import anytime_interval
 from .._stats.stratified import anytime_lower_bound
 from .about import RunInfo
+from .outcomes import may_have_passed, surely_passed
 from .trial import Trial
 
 Cases = Sequence[Sequence[Trial]]
@@ -25,8 +25,8 @@ def success_interval(cases: Cases, counts: rates.Counts, run: RunInfo) -> rates.
     if may_have_stopped_early(run) and run.version > 1 and whole_rounds:
         import numpy as np
 
-        passed = np.array([[trial.passed and not trial.redrawn for trial in case] for case in cases]).T
-        failed = np.array([[not (trial.passed or trial.redrawn) for trial in case] for case in cases]).T
+        passed = np.array([list(map(surely_passed, case)) for case in cases]).T
+        failed = ~np.array([list(map(may_have_passed, case)) for case in cases]).T
         return anytime_lower_bound(passed), 1 - anytime_lower_bound(failed)
     return both_ways(cases, counts, lambda some: interval_of_counts(some, run))
 
@@ -39,12 +39,13 @@ def interval_of_counts(counts: rates.Counts, run: RunInfo) -> rates.Interval:
 
 
 def both_ways(cases: Cases, counts: rates.Counts, interval: Callable[[rates.Counts], rates.Interval]) -> rates.Interval:
-    """The lower end with redrawn trials as failures, and the upper end with them as passes."""
-    if not any(any(map(attrgetter("redrawn"), case)) for case in cases):
-        return interval(counts)
-    least = [(sum(trial.passed and not trial.redrawn for trial in case), len(case)) for case in cases]
-    most = [(sum(trial.passed or trial.redrawn for trial in case), len(case)) for case in cases]
-    return interval(least)[0], interval(most)[1]
+    """The lower end with undecided and redrawn trials as failures, as in ``counts``, and the upper with them passed."""
+    most = most_passes(cases)
+    return interval(counts) if most == counts else (interval(counts)[0], interval(most)[1])
+
+
+def most_passes(cases: Cases) -> rates.Counts:
+    return [(sum(map(may_have_passed, case)), len(case)) for case in cases]
 
 
 def interval_note(run: RunInfo) -> str | None:

@@ -1,7 +1,7 @@
 """The two ways to count a trial that does not show how a fair try would have ended.
 
-A provider error or a check error hides the outcome, and a redrawn trial is a second try. Whatever we claim must hold
-with all such trials counted as failures, and with all counted as passes.
+An undecided trial hides the outcome, and a redrawn trial is a second try. Whatever we claim must hold with all
+such trials counted as failures, and with all counted as passes.
 """
 
 from .trial import Trial

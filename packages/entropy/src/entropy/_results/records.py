@@ -105,7 +105,7 @@ def trial_from(record: Mapping[str, Any], case_id: str, position: int, passed: b
     trial.criterion = as_text(record.get("criterion"))
     trial.retries = _whole(record, "retries", 0)
     trial.redrawn = record.get("redrawn") in (True,)
-    trial._held_up = status == "timeout" and record.get("undecided") in (True,)
+    trial._in_doubt = status in ("timeout", "failed") and record.get("undecided") in (True,)
     return trial
 
 

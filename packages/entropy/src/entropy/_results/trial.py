@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from .._identity.secrets import current_redactor
+from .._identity.values import digest
 from .._records.events import LLMCall, Message, ToolCall, metered
 from .._records.exchange import Exchange, RequestDigests
 from .._records.faults import ErrorKind
@@ -15,6 +16,10 @@ from .signature import Signature, released_actions, sign, sign_released
 
 Status = Literal["passed", "failed", "error", "timeout", "check_error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+Forbids = Literal["watched", "unknown"]
+"""For a case with ``forbidden_tools``: whether each is known to be watched, or the run must show that it is."""
+ToolsSeen = Literal["reported", "offered", "partly", "hidden", "none"]
+"""What a trial shows of whether tool calls can be seen: see "tools_seen" in docs/log-format.md."""
 
 
 class Usage(NamedTuple):
@@ -33,11 +38,12 @@ class Usage(NamedTuple):
 
 
 NO_USAGE = Usage()
+UNKNOWN_USAGE = Usage(1, None, None, None)
 
 
-def usage_of(run: AgentRun, price: Callable[[LLMCall], float | None] | None = None) -> Usage:
+def usage_of(calls: Iterable[LLMCall], price: Callable[[LLMCall], float | None] | None = None) -> Usage:
     usage = NO_USAGE
-    for call in metered(run.llm_calls) if run.events else ():
+    for call in metered(calls):
         usage = usage.plus(Usage(1, call.input_tokens, call.output_tokens, price(call) if price else None))
     return usage
 
@@ -75,7 +81,7 @@ class Trial:
         scores: The value of each named check and score. A bool is 0 or 1.
         latency_ms: How long the agent took, without the waits for a provider that was failing.
         retries: How many times a call was sent again, or the trial started again.
-        redrawn: Whether it started again after its model may have answered, so that it is not a fair draw.
+        redrawn: Whether it had to start again, as on a lost worker, so that it is not a fair draw.
         seed: What ``current_trial().seed`` was, if that is known.
         seeded_globals: Whether ``random`` and NumPy's global generator were seeded with it too.
     """
@@ -85,12 +91,15 @@ class Trial:
         "_error_kind",
         "_exchanges",
         "_first_request",
-        "_held_up",
+        "_forbids",
+        "_in_doubt",
+        "_lacks_calls",
         "_notes",
         "_released",
         "_retried",
         "_run",
         "_signature",
+        "_tools_seen",
         "_usage",
         "_version",
         "case_id",
@@ -107,7 +116,7 @@ class Trial:
     )
 
     def __init__(self, case_id: str, index: int, status: Status, reason: str, run: AgentRun) -> None:
-        self._fill(case_id, index, status, reason, run, sign(run), usage_of(run))
+        self._fill(case_id, index, status, reason, run, sign(run), usage_of(run.llm_calls))
 
     def _fill(
         self, case_id: str, index: int, status: Status, reason: str, run: AgentRun, signature: Signature, usage: Usage
@@ -134,8 +143,11 @@ class Trial:
         self.seeded_globals = False
         self._exchanges: tuple[Exchange, ...] | StoredExchanges | None = None
         self._first_request: RequestDigests | None = None
-        self._held_up = False  # it timed out while other trials kept the event loop from it
-        self._budgeted: Usage | None = None  # what a budget counts of it, where that is not its usage
+        self._in_doubt = False  # it may have failed for a blocked event loop, or in pytest for an outage
+        self._budgeted: Usage | None = None  # all that it spent, where its judges, user or setup spent some too
+        self._lacks_calls = False  # a model call that may have been its own is in no trace
+        self._forbids: Forbids | None = None
+        self._tools_seen: ToolsSeen | None = None
         self._retried: tuple[Retried, ...] = ()
         self._released = None  # the signature by the rules of version 1, where that is another
         self._version = 2  # of the log that it was first written to
@@ -149,6 +161,15 @@ class Trial:
         for name, value in changes.items():
             setattr(made, name, value)
         return made
+
+    @property
+    def _mark(self) -> str:
+        """What tells this very trial from one of another run, also in a copy of its log."""
+        return digest(repr((self.case_id, self.index, self.latency_ms)))
+
+    def _doubted(self) -> Trial:
+        """A copy that is undecided, and so is no behaviour of the agent's."""
+        return self._with(_in_doubt=True, _signature=self._signature._replace(answer=None, custom=None), _released=None)
 
     @property
     def run(self) -> AgentRun:
@@ -168,13 +189,13 @@ class Trial:
 
     @property
     def provider_error(self) -> bool:
-        """Whether the trial was lost to the provider: an outage, or a refused key."""
+        """Whether an outage or a refused key ended the trial, or may be why its answer failed."""
         return self._error_kind in ("provider", "access")
 
     @property
     def undecided(self) -> bool:
-        """Whether a provider error, a check error or a blocked event loop hides if the agent would have passed."""
-        return self.status == "check_error" or self.provider_error or self._held_up
+        """Whether it does not show if the agent would have passed, as after a provider's fault or a check error."""
+        return self.status == "check_error" or self.provider_error or self._in_doubt
 
     @property
     def path(self) -> tuple[str, ...]:

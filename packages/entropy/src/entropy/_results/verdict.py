@@ -11,8 +11,8 @@ class Verdict:
     Attributes:
         status: ``"pass"``, ``"fail"`` or ``"inconclusive"``.
         reason: A sentence that says why.
-        trials_needed: For an inconclusive gate, the further trials, over all cases, that have about an even chance to
-            settle it. Otherwise it is ``None``.
+        trials_needed: If it is inconclusive for want of trials, the further ones, over all cases, that have about an
+            even chance to settle it. Otherwise it is ``None``.
     """
 
     status: Literal["pass", "fail", "inconclusive"]

@@ -1,6 +1,6 @@
 """Numbers and lists as they are printed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._identity.values import printable
 
@@ -59,3 +59,12 @@ def dollars(cost: float) -> str:
 def listing(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
     return ", ".join(printable(name, 40) for name in names[:_MOST_NAMES]) + more
+
+
+def case_changes(names: Sequence[str], counts: Mapping[str, tuple[tuple[int, int], tuple[int, int]]]) -> str:
+    """Some cases with their passes and trials in two runs, such as "refund 10/10 -> 2/10"."""
+    rows = (
+        f"{printable(name, 40)} " + " -> ".join(f"{passed}/{total}" for passed, total in counts[name])
+        for name in names[:_MOST_NAMES]
+    )
+    return ", ".join(rows) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)

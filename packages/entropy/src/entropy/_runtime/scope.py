@@ -26,12 +26,14 @@ class TrialContext:
         state: The value of the case's setup.
         seed: A number that depends only on the suite's seed, the case and the index.
         rng: A random generator of the trial's own, seeded from ``seed``.
+        retries: The suite's ``retries``, for a helper that asks a model of its own. It is 0 outside a suite.
         run_metadata: Values to add to the ``metadata`` of the trial's run. They are kept however the trial ends.
     """
 
     seed: int
     state: Any = None
     case: Any = None
+    retries: int = 0
     _seeds_globals = False
     _has_metadata = False
 

@@ -11,6 +11,7 @@ _ERROR_TYPES = {
     403: "permission_error",
     404: "not_found_error",
     429: "rate_limit_error",
+    503: "overloaded_error",
     529: "overloaded_error",
 }
 

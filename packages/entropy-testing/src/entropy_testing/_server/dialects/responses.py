@@ -31,13 +31,8 @@ class Responses(Dialect):
         }
 
     def error_event(self, fault: Fault) -> Json:
-        code = (
-            "rate_limit_exceeded"
-            if fault.status == 429
-            else "server_error"
-            if fault.status >= 500
-            else "invalid_prompt"
-        )
+        named = {429: "rate_limit_exceeded", 503: "server_is_overloaded", 529: "server_is_overloaded"}
+        code = named.get(fault.status, "server_error" if fault.status >= 500 else "invalid_prompt")
         return {"type": "error", "sequence_number": 0, "error": {"type": code, "code": code, "message": fault.message}}
 
     def events(self, reply: Reply, request: Conversation) -> Events:

@@ -17,7 +17,7 @@ def split(path: str, body: Json) -> Request | None:
     if messages is None and "model" in body and "prompt" in body:
         prompt = body.pop("prompt")
         messages = prompt if isinstance(prompt, list) else [prompt]
-    if not isinstance(messages, list):
+    if not isinstance(messages, list) or not ("model" in body or path.endswith(("/chat/completions", "Predict"))):
         return None
     deployment = _DEPLOYMENT.search(path)
     model = string(body.get("model")) or (unquote(deployment[1]) if deployment else "")

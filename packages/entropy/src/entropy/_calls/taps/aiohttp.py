@@ -9,7 +9,7 @@ from functools import partial, wraps
 from typing import Any, Literal
 
 from ..interceptors import ModelReply
-from ..passage import catch, dialect_of
+from ..passage import catch, may_call_a_model
 from ..waiting import AWAITING
 from ..wire_call import WireCall
 from .patch import Patch
@@ -21,10 +21,9 @@ def patches(aiohttp: Any) -> list[Patch]:
     def tap(request: Any) -> Any:
         @wraps(request)
         async def tapped(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-            dialect = dialect_of(method.upper(), str(str_or_url).partition("?")[0])
-            if dialect and (body := _body(options)):
+            if may_call_a_model(method.upper(), str(str_or_url).partition("?")[0]) and (body := _body(options)):
                 url = session._build_url(str_or_url)
-                if passage := catch(dialect, str(url.origin()), url.path, body):
+                if passage := catch(str(url.origin()), url.path, body):
                     check = options.pop("raise_for_status", None)
                     send = partial(request, session, method, str_or_url, raise_for_status=False, **options)
                     response = await passage.through(_Link(aiohttp, send, url))

@@ -12,7 +12,7 @@ from functools import cache, wraps
 from typing import Any, Literal
 
 from ..interceptors import ModelReply
-from ..passage import catch, dialect_of
+from ..passage import catch, may_call_a_model
 from ..waiting import AWAITING, BLOCKING, Awaiting, run_now
 from ..wire_call import WireCall
 from .patch import Patch
@@ -23,8 +23,8 @@ def patches(httpx: Any) -> list[Patch]:
         @wraps(send)
         def tapped(client: Any, request: Any) -> Any:
             url = request.url
-            if (dialect := dialect_of(request.method, url.path)) and (
-                passage := catch(dialect, _origin(url), url.path, request.read())
+            if may_call_a_model(request.method, url.path) and (
+                passage := catch(_origin(url), url.path, request.read())
             ):
                 return run_now(passage.through(_Link(httpx, BLOCKING, send, client, request)))
             return send(client, request)
@@ -35,8 +35,8 @@ def patches(httpx: Any) -> list[Patch]:
         @wraps(send)
         async def tapped(client: Any, request: Any) -> Any:
             url = request.url
-            if (dialect := dialect_of(request.method, url.path)) and (
-                passage := catch(dialect, _origin(url), url.path, await request.aread())
+            if may_call_a_model(request.method, url.path) and (
+                passage := catch(_origin(url), url.path, await request.aread())
             ):
                 return await passage.through(_Link(httpx, AWAITING, send, client, request))
             return await send(client, request)

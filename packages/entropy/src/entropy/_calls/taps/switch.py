@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from ..limiter import Endpoints
-from . import aiohttp, httpx, pools, urllib3
+from . import aiohttp, botocore, httpx, pools, urllib3
 from .patch import Patch
 
 _CLIENTS: dict[str, Callable[[Any], list[Patch]]] = {
@@ -20,6 +21,7 @@ _CLIENTS: dict[str, Callable[[Any], list[Patch]]] = {
     "httpx2": httpx.patches,
     "urllib3": urllib3.patches,
     "aiohttp": aiohttp.patches,
+    "botocore.endpoint": botocore.patches,
 }
 _lock = threading.RLock()
 _users = 0
@@ -41,7 +43,7 @@ def tapped() -> Iterator[None]:
     try:
         for name in _CLIENTS:
             if name in sys.modules and sys.modules[name] is not None:
-                _tap_client(name, __import__(name))  # which waits if another thread is still importing it
+                _tap_client(name, import_module(name))  # which waits if another thread is still importing it
         yield
     finally:
         with _lock:

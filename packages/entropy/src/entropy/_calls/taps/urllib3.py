@@ -5,15 +5,18 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, wraps
+from time import monotonic
 from typing import Any, Literal
 
 from ..interceptors import ModelReply
-from ..passage import catch, dialect_of
+from ..passage import catch, may_call_a_model
 from ..waiting import BLOCKING, Awaiting, run_now
 from ..wire_call import WireCall
+from .botocore import fresh_headers
 from .patch import Patch
 
 _OF_THE_OLD_BODY = ("content-encoding", "content-length", "transfer-encoding")
+_SIGNATURE_SECONDS = 0.1  # a request that we have kept for longer is signed again
 
 
 def patches(urllib3: Any) -> list[Patch]:
@@ -21,14 +24,18 @@ def patches(urllib3: Any) -> list[Patch]:
         @wraps(urlopen)
         def tapped(pool: Any, method: str, url: str, body: Any = None, *args: Any, **options: Any) -> Any:
             def send() -> Any:
+                if (sign := fresh_headers.get()) and monotonic() - made_at > _SIGNATURE_SECONDS:
+                    options["headers"] = sign()
                 return urlopen(pool, method, url, body, *args, **options)
 
-            if isinstance(body, bytes | str) and (dialect := dialect_of(method.upper(), url.partition("?")[0])):
+            made_at = monotonic()
+
+            if isinstance(body, bytes | str) and may_call_a_model(method.upper(), url.partition("?")[0]):
                 target = urllib3.util.parse_url(url)  # whole if it goes through a proxy, and otherwise only a path
                 place = target if target.host else pool
                 port = "" if place.port in (None, 80, 443) else f":{place.port}"
                 data = body.encode() if isinstance(body, str) else body
-                if passage := catch(dialect, f"{place.scheme}://{place.host}{port}", target.path, data):
+                if passage := catch(f"{place.scheme}://{place.host}{port}", target.path, data):
                     return run_now(passage.through(_Link(urllib3, send, url, options.get("preload_content", True))))
             return send()
 

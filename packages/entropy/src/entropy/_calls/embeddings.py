@@ -1,0 +1,48 @@
+"""Count what a trial's embeddings cost. They are no part of its trace, and are never sent again or replayed."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from .._records.events import LLMCall
+from .dialects.frames import read_frames
+from .dialects.loose import count, mapping, string
+from .sending import Link, beneath_a_tap
+from .trial_calls import TrialCalls
+
+_MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]+?)(?::[a-zA-Z]+$|/)")
+
+
+def _object(body: bytes) -> dict[str, Any]:
+    return next((frame.data for frame in read_frames("application/json", body)), {})
+
+
+def embedding_model(path: str, body: bytes) -> str:
+    """The model that a request asks for embeddings. It is empty if this is no request to a model."""
+    in_path = _MODEL_IN_PATH.search(unquote(path))
+    return string(_object(body).get("model")) or (in_path[1] if in_path else "")
+
+
+def _tokens(reply: dict[str, Any]) -> int | None:
+    usage = mapping(reply.get("usage") or reply.get("usageMetadata") or mapping(reply.get("meta")).get("billed_units"))
+    names = "prompt_tokens", "total_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count"
+    counts = (count((reply | usage).get(name)) for name in (*names, "inputTextTokenCount"))
+    return next(filter(None, counts), None)
+
+
+class Embedding:
+    def __init__(self, calls: TrialCalls, model: str) -> None:
+        self._calls, self._caller, self._model = calls, calls.caller, model
+
+    async def through(self, link: Link) -> Any:
+        """The response for the client to give its caller."""
+        token = beneath_a_tap.set(True)
+        try:
+            if (await link.send())[0] < 300:
+                tokens = _tokens(_object(await link.read()))
+                self._calls.add_extra(self._caller, LLMCall(model=self._model, input_tokens=tokens, output_tokens=0))
+        finally:
+            beneath_a_tap.reset(token)
+        return link.response

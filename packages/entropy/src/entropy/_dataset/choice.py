@@ -1,0 +1,31 @@
+"""How the cases of a run were chosen, which a comparison must know."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from .._errors import UsageError
+from .._identity.values import brief
+
+
+class Choice(NamedTuple):
+    """One narrowing of some cases: to those with one of these ``ids``, and one of these ``tags``. ``None`` is any.
+
+    ``by_trials`` marks some trials of an earlier run, if it was their failures that chose the cases.
+    """
+
+    ids: Collection[str] | None = None
+    tags: Collection[str] | None = None
+    by_trials: Collection[str] = ()
+
+    def keeps(self, case_id: str, tags: Iterable[str]) -> bool:
+        return (self.ids is None or case_id in self.ids) and (self.tags is None or any(t in self.tags for t in tags))
+
+
+def quarantined_tags(given: object) -> tuple[str, ...]:
+    """The tags that a ``quarantine=`` names."""
+    tags = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(tag, str) for tag in tags):
+        raise UsageError(f'quarantine= takes a tag or a list of tags, such as "flaky", not {brief(given)}.')
+    return tuple(sorted(set(map(str, tags))))
