@@ -72,7 +72,8 @@ class Collector:
             if self._closed:
                 return
             self._count(trial)
-            self.holding |= self._over_budget() is not None
+            if self._budget is not None:
+                self.holding |= self._over_budget() is not None
             if trial._error_kind or self._soft:
                 self._count_fault(trial)
             if self._lost_earlier and (lost := self._lost_earlier.pop((trial.case_id, trial.index), None)):
@@ -142,7 +143,8 @@ class Collector:
         return [self.sight.judged(self.by_case[case][index]) for index in indexes]
 
     def _count(self, trial: Trial) -> None:
-        self.spent = self.spent.plus(trial._budgeted or trial._usage)
+        if (usage := trial._budgeted or trial._usage).calls:
+            self.spent = self.spent.plus(usage)
         self._answered += trial._error_kind is None
         self.sight.learn(trial)
 

@@ -185,7 +185,7 @@ class TrialRunner:
                 break
             await asyncio.sleep(wait)
 
-        notes = attempt.notes + (STRAYS,) * (calls.lacks_models or calls.lacks_tools)
+        notes = (*attempt.notes, STRAYS) if calls.lacks_models or calls.lacks_tools else attempt.notes
         if calls.seen:
             if any(call.fault for call in calls.seen):
                 notes += tuple(set(fallback_notes(calls)))
@@ -205,12 +205,13 @@ class TrialRunner:
             trial._first_request = calls.first_prompt.digests
         if others_spent.calls:
             trial._budgeted = spent.plus(others_spent)
-        return self._as_seen(trial, case, attempt)
+        return self._as_seen(trial, run, case, attempt)
 
-    def _as_seen(self, trial: Trial, case: Case, attempt: Attempt) -> Trial:
+    def _as_seen(self, trial: Trial, run: AgentRun, case: Case, attempt: Attempt) -> Trial:
         """The trial with what it shows of its calls, and undecided if something hides how it would have ended."""
-        calls, run = attempt.calls, trial.run
-        trial._forbids = forbids(case, calls, attempt.answering, self._marked_tools)
+        calls = attempt.calls
+        if (case.forbidden_tools or case.turns) and (names := case._forbidden_names):
+            trial._forbids = forbids(names, calls, attempt.answering, self._marked_tools)
         trial._tools_seen, trial._lacks_calls = tools_seen(run, calls, attempt.answering), calls.lacks_models
         unseen = (calls.lacks_tools or (calls.lacks_models and not run.llm_calls)) and run.error is None
         if unseen and needs_its_trace(case):
@@ -244,7 +245,9 @@ class TrialRunner:
             del watchdog.watched[attempt]
             strays.in_flight.discard(attempt.calls)
             attempt.calls.closed = True
-            if attempt.calls.abandoned and self._wire and threads_working_for(attempt.trial):
+            if not attempt.calls.abandoned:
+                attempt.calls.task = None  # its context holds the calls, and a cycle costs the collector time
+            elif self._wire and threads_working_for(attempt.trial):
                 keep_tapped_while(partial(threads_working_for, attempt.trial))
 
     async def _probe(self, case_id: str, index: int) -> Prompt | None:

@@ -26,10 +26,8 @@ def _reports_tools(agent: BaseAdapter) -> bool:
     return agent.runs_tools and not agent._traces_tools
 
 
-def forbids(case: Case, calls: TrialCalls, agent: BaseAdapter, marked_before: frozenset[str]) -> Forbids | None:
+def forbids(names: set[str], calls: TrialCalls, agent: BaseAdapter, marked_before: frozenset[str]) -> Forbids:
     """``marked_before`` are the tools that had ``@traced_tool`` when the run began, perhaps in another process."""
-    if not (names := case._forbidden_names):
-        return None
     marked = marked_before | calls.marked | marked_tools() if agent._traces_tools else ()
     return "watched" if _reports_tools(agent) or names <= set(map(bare_name, marked)) else "unknown"
 
