@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from entropy import Budget, Case, Gate, Results, Suite, ToolCall, UsageError, Verdict, current_trial, record
+from entropy import AgentRun, Budget, Case, Gate, Results, Suite, ToolCall, UsageError, Verdict, current_trial, record
 from entropy_report import check_report_path, to_csv, to_html, to_json, to_markdown, write_report
 from outages import sdk_error
 from report_runs import CASES, HOSTILE, page_data, research, run, saying, support
@@ -62,6 +62,12 @@ def test_ungraded_run_is_not_called_a_success(read):
 
 def test_notes_are_shown(read):
     assert "they saw an empty trace" in read(run(str, [Case("hi", expected_tools=["refund"])]))
+
+
+def test_a_comparison_says_when_it_is_unclear_or_ungraded(read):
+    cases = [Case("hi")]
+    text = read(run(lambda _: AgentRun(error=sdk_error(429)), cases), baseline=run(str, cases))
+    assert "Unclear against the baseline" in text and "Ran without error 100.0% → 0.0%" in text
 
 
 def test_outage_makes_no_case_flaky(read):

@@ -198,7 +198,7 @@ def test_a_dead_variant_drops_out_and_is_not_called_worse():
     with pytest.warns(EntropyWarning, match="provider failed"):
         experiment = Suite(retries=0).experiment({"a": passing(1), "dead": refused, "c": passing(1)}, cases())
     assert [run["total"] for run in experiment.values()] == [50, 5, 50]
-    assert experiment.comparisons["dead"].status == "inconclusive"
+    assert (experiment.comparisons["dead"].status, experiment.leaders) == ("inconclusive", ["a", "c"])
     with pytest.warns(EntropyWarning, match="provider failed"):
         experiment = Suite(retries=0).experiment({"dead": refused, "b": passing(1), "c": passing(1)}, cases())
     assert max(run["total"] for run in experiment.values()) <= 6

@@ -133,7 +133,7 @@ def in_either_order(server, agent, others=None):
     slow.append("neither")
     cases, sent, first = [Case("Go.", id=results.trials[0].case_id)], len(server.requests), results.trials[0]
     (again,) = replay(agent, cases, first).trials
-    assert (again.reason, again.path, len(server.requests)) == ("", first.path, sent)
+    assert (again.reason, again.path, len(server.requests)) == ("", first.path, sent), again.reason
     (forked,) = fork(agent, cases, first, at=2, trials=1).trials
     assert (forked.reason, forked.path, len(server.requests) - sent) == ("", first.path, len(first.exchanges) - 2)
     return results

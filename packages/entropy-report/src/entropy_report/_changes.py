@@ -22,6 +22,8 @@ class Changes:
     def __init__(self, comparison: Comparison, limits: Mapping[str, Any], home: Link | None) -> None:
         self.comparison, self._home, self._quote = comparison, home, Quoter()
         self.status, self.title = comparison.status, _TITLES[comparison.status]
+        if self.status == "inconclusive" and comparison.unsure_trials:
+            self.title = "Unclear against the baseline"
         self.verdict = comparison.verdict(**limits)
         self._margin = limits.get("margin")
 
@@ -29,8 +31,9 @@ class Changes:
     def lead(self) -> str:
         found = self.comparison
         before, after = (percent(rate or 0.0) for rate in (found.success_rate.baseline, found.success_rate.candidate))
+        name = "Success" if found.graded else "Ran without error"
         return (
-            f"Success {before} → {after} on {count(len(found.cases), 'shared case')}: {points(found.difference)} "
+            f"{name} {before} → {after} on {count(len(found.cases), 'shared case')}: {points(found.difference)} "
             f"points (95% CI {points_span(found.ci)})."
         )
 

@@ -12,7 +12,7 @@ from .._stats.rates import mean_rate
 from .behavior_change import behavior_change
 from .comparison import Comparison
 from .measures import Change, score_changes, spending
-from .pairing import Independent, Paired
+from .pairing import Independent, Paired, count_unsure
 from .shared_cases import SharedCases, side_by_side
 from .tool_use import ToolChange, changes_in_use
 from .versions import on_equal_terms
@@ -76,6 +76,8 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         changed_cases=changed,
         suspect_cases=_suspects(baseline, candidate, cases.shared, changed) if changed else [],
         paired=runs.paired,
+        graded=cases.graded,
+        unsure_trials=count_unsure(runs.before) + count_unsure(runs.after),
         complete=baseline.complete and candidate.complete,
         notes=(*_cautions(baseline, candidate, runs), *behavior_notes, *version_notes),
     )
@@ -136,7 +138,7 @@ def _nothing_shared(cases: SharedCases) -> str:
 def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> Iterator[str]:
     names, margin = list(runs.before), isinstance(runs, Paired) and runs.anytime
     for label, run, cases in (("baseline", baseline, runs.before), ("candidate", candidate, runs.after)):
-        if unsure := sum(trial.undecided or trial.redrawn for trials in cases.values() for trial in trials):
+        if unsure := count_unsure(cases):
             yield (
                 f"The {label} has {count(unsure, 'undecided or redrawn trial')}. The difference counts them as "
                 "failures; the intervals and the cases named hold however they are counted."

@@ -52,6 +52,8 @@ class Comparison:
         suspect_cases: Those of ``changed_cases`` that would count as regressed if they were compared.
         paired: Whether the runs are variants of one experiment, and so were compared by case and round.
         complete: Whether both runs are complete.
+        graded: Whether any compared case has a criterion. If none has, the rates are of runs without error.
+        unsure_trials: How many compared trials of both runs are undecided or redrawn.
         notes: Cautions about these runs.
     """
 
@@ -82,6 +84,8 @@ class Comparison:
     paired: bool = False
     complete: bool = True
     tool_changes: list[ToolChange] = field(default_factory=list)
+    graded: bool = True
+    unsure_trials: int = 0
     _shared: SharedCases = field(init=False, compare=False)  # for the verdict
 
     def verdict(
@@ -163,7 +167,7 @@ class Comparison:
     def summary(self) -> str:
         """What changed, in a screenful of plain text."""
         before, after = (percent(rate or 0.0) for rate in (self.success_rate.baseline, self.success_rate.candidate))
-        unmoved = "NO CLEAR CHANGE" if self._shared.runs.least == self._shared.runs.most else "UNCLEAR"
+        unmoved = "UNCLEAR" if self.unsure_trials else "NO CLEAR CHANGE"
         moved = unmoved if self.status == "inconclusive" else self.status.upper()
         lines = [
             f"{moved}: {self._shared.rate_name} {before}% -> {after}%, {points(self.difference)} points "

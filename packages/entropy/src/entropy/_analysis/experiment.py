@@ -87,13 +87,14 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
         """The variants that are not shown to be worse than another, nor than the first in any case, in the order given.
 
         The tests of the mean are corrected for their number, so they leave out one of the truly best at most 5% of
-        the time.
+        the time. A variant with no decided trial is no leader.
         """
         return [name for name in self if name not in self._beaten]
 
     @cached_property
     def _beaten(self) -> set[str]:
         beaten = {name for name in list(self)[1:] if self._pairs(self.baseline, name).regressed()}
+        beaten |= {name for name, run in self.items() if run["undecided"] == run["total"]}
         for one, other in combinations(self, 2):
             low, high = self._pairs(one, other).interval(leader_tail(len(self)))
             if low > 0 or high < 0:

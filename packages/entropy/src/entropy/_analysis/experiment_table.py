@@ -60,9 +60,9 @@ def _change(row: _Row) -> str:
 def _leaders(experiment: ExperimentData[Any]) -> Iterator[str]:
     leaders, first = experiment.leaders, printable(experiment.baseline, 40)
     if not leaders:
-        yield "No variant leads: each is shown to be worse than another, on the whole or in some case."
+        yield "No variant leads: each has no decided trial, or is worse than another on the whole or in some case."
     elif len(leaders) == 1:
-        yield f"{listing(leaders)} leads: every other variant is shown to be worse than another."
+        yield f"{listing(leaders)} leads: every other variant is shown to be worse than another, or is undecided."
     elif len(leaders) == len(experiment):
         yield "No variant is shown to be worse than another, which does not show that they are equal."
     else:

@@ -12,7 +12,7 @@ from .._results.verdict import Verdict
 from .._results.wording import case_changes, count, listing, percent
 from .._stats.difference import mean_change
 from .measures import spending
-from .pairing import Independent
+from .pairing import Independent, count_unsure
 from .quarantine import judged_positions, left_out
 from .shared_cases import SharedCases, of_one_experiment
 
@@ -83,7 +83,7 @@ def _unsure(runs: Independent) -> str:
     found = [
         f"the {label}'s {count(number, 'undecided or redrawn trial')}"
         for label, cases in (("candidate", runs.after), ("baseline", runs.before))
-        if (number := sum(t.undecided or t.redrawn for trials in cases.values() for t in trials))
+        if (number := count_unsure(cases))
     ]
     return " and ".join(found)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -27,8 +27,20 @@ def shared_rounds(old: Trials, new: Trials, names: Sequence[str]) -> tuple[Trial
     return before, after
 
 
-def _scaled(passed: int, total: int, trials: int) -> tuple[int, int]:
-    return (passed, total) if total >= trials else (round(passed * trials / total), trials)
+def count_unsure(cases: Trials) -> int:
+    """The trials that count both ways."""
+    return sum(trial.undecided or trial.redrawn for trials in cases.values() for trial in trials)
+
+
+def _scaled(counts: Iterable[tuple[int, int]], trials: int) -> Iterator[tuple[int, int]]:
+    """Each case's passes in at least so many trials. What rounding takes from one goes to the next."""
+    owed = 0.0
+    for passed, seen in counts:
+        if seen < trials:
+            owed += passed * trials / seen
+            passed, seen = min(max(round(owed), 0), trials), trials
+            owed -= passed
+        yield passed, seen
 
 
 class Independent:
@@ -65,7 +77,8 @@ class Independent:
         """The interval if each case had at least so many trials a side, at the rates so far."""
 
         def scaled(pairs: Pairs) -> Pairs:
-            return [(_scaled(*before, trials), _scaled(*after, trials)) for before, after in pairs]
+            before, after = (_scaled(side, trials) for side in zip(*pairs, strict=True))
+            return list(zip(before, after, strict=True))
 
         return change_interval(scaled(self.least), scaled(self.most))
 

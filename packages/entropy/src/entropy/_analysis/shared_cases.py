@@ -41,9 +41,12 @@ class SharedCases:
         return {name: one.trials for name, one in run._tallies.items() if one.trials and name not in self.quarantined}
 
     @property
+    def graded(self) -> bool:
+        return any(self.candidate.case_info[name].graded for name in self.runs.before)
+
+    @property
     def rate_name(self) -> str:
-        graded = any(self.candidate.case_info[name].graded for name in self.runs.before)
-        return "success" if graded else "runs without error"
+        return "success" if self.graded else "runs without error"
 
     @cached_property
     def regraded(self) -> list[str]:

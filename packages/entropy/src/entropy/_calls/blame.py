@@ -42,12 +42,15 @@ def blame(
 def could_have_mattered(run: AgentRun, calls: Sequence[WireCall]) -> bool:
     """Whether a failed call may be why a run answered as it did.
 
-    It was not if the answer is a model's reply that had come before any call failed, as when a title is asked for last.
+    It was not if the answer is the reply of another model, which had come before any call failed, as when a small one
+    is asked for a title last. A later call to the same model may have been meant to revise the answer.
     """
-    failed_at = min((call.ended_at or call.started_at for call in calls if not call.ok), default=None)
-    if failed_at is None or not (answer := run.output_text.strip()):
+    failed = [call for call in calls if not call.ok]
+    if not failed or not (answer := run.output_text.strip()):
         return True
-    return not any(c.ok and (c.ended_at or 0) <= failed_at and c.completion.text.strip() == answer for c in calls)
+    failed_at, models = min(c.ended_at or c.started_at for c in failed), {call.prompt.model for call in failed}
+    earlier = (call for call in calls if (call.ended_at or 0) <= failed_at and call.prompt.model not in models)
+    return not any(call.completion.text.strip() == answer for call in earlier)
 
 
 def unanswered(calls: Sequence[WireCall]) -> list[WireCall]:
