@@ -148,6 +148,17 @@ def test_a_worker_that_serves_trials_of_one_case_at_once_leaves_its_calls_in_non
     assert [(trial.status, trial.run.llm_calls) for trial in results.trials] == [("passed", ())] * 3
 
 
+def test_a_trials_own_call_may_quote_the_input_of_another(server):
+    client = client_of(server, openai.AsyncOpenAI)
+
+    async def agent(text):
+        await asyncio.sleep(0.3 if text == "refund" else 0.05)
+        return text_of(await say(client, "Is this a refund?"))
+
+    results = Suite(concurrency=2).run(agent, [Case(text, expected="ok") for text in ("cancel", "refund")], trials=1)
+    assert ([len(trial.run.llm_calls) for trial in results.trials], results.notes) == ([1, 1], ())
+
+
 def test_a_worker_outlives_the_timeout_of_the_trial_that_started_it():
     with ModelServer(script=lambda talk: Reply("ok", delay=2.2 if talk.number == 1 else 0)) as server:
         results = Suite(timeout=2).run(with_a_worker(server), NO_WIPE[1:], trials=3)

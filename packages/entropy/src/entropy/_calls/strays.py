@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import asyncio
 import re
+from typing import Any
 
 from .._runtime.loops import running_loop
 from .dialects import Prompt
-from .trial_calls import TrialCalls
+from .trial_calls import TrialCalls, active_pool
 
 _TURNS_TO_END = 20  # of the event loop, for a task that is only winding up
 
@@ -42,22 +43,38 @@ def tell_interceptors(prompt: Prompt) -> None:
 
 
 def is_anothers(calls: TrialCalls, prompt: Prompt) -> bool:
-    """Whether a request lacks its trial's input, and ends with that of another trial, which has yet to make a call."""
-    own = getattr(calls.builder, "input", None)
-    if len(in_flight) < 2 or not isinstance(own, str) or not prompt.messages or _quotes(prompt.text, own):
+    """Whether a request lacks its trial's input, and ends with that of another trial, which has yet to make a call.
+
+    Only a plain agent's helper is suspected: a framework's sub-agents often get prompts without the input.
+    """
+    own = calls.builder
+    if (
+        len(in_flight) < 2
+        or own is None
+        or not own._owner._traces_tools
+        or not (_helper_task(calls) or active_pool.get())
+    ):
         return False
-    waiting = (getattr(other.builder, "input", None) for other in in_flight.copy() if not other.seen)
-    return any(isinstance(text, str) and text.strip() and _quotes(prompt.messages[-1].text, text) for text in waiting)
+    if not isinstance(own.input, str) or not prompt.messages or _quotes(prompt.text, own.input):
+        return False
+    waiting = (other.builder for other in in_flight.copy() if not other.seen)
+    inputs = (other.input for other in waiting if other is not None and other._owner is own._owner)
+    return any(isinstance(text, str) and text.strip() and _quotes(prompt.messages[-1].text, text) for text in inputs)
 
 
 def _quotes(text: str, part: str) -> bool:
     return part in text and re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text) is not None
 
 
+def _helper_task(calls: TrialCalls) -> asyncio.Task[Any] | None:
+    """The caller's task, if an async agent has started it."""
+    task = asyncio.current_task() if calls.task is not None and running_loop() else None
+    return None if task is calls.task else task
+
+
 def note_task(calls: TrialCalls) -> None:
     """Keep the task that has made a call, if it is not the attempt's own and could be serving another trial."""
-    task = asyncio.current_task() if len(in_flight) > 1 and calls.task is not None and running_loop() else None
-    if task is not None and task is not calls.task and calls.caller == "agent":
+    if len(in_flight) > 1 and calls.caller == "agent" and (task := _helper_task(calls)):
         calls.helpers |= {task}
 
 

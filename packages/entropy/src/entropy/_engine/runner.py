@@ -142,6 +142,7 @@ class TrialRunner:
             return None
         abandon(loop)
         trials = self._blocking_trials(loop)
+        strays.in_flight.difference_update(attempt.calls for attempt in list(watchdog.watched))
         self._watchdog, self._sightings = Watchdog(watchdog.timeout), 0
         return trials
 
@@ -283,7 +284,6 @@ class TrialRunner:
         culprit = running_context(loop).get(active_trial)
         trials = []
         for attempt in list(self._watchdog.watched):
-            strays.in_flight.discard(attempt.calls)
             if culprit is None or attempt.trial is culprit:
                 outcome = attempt.timed_out()
                 spent = usage_of(outcome[2].llm_calls, self._pricer)

@@ -17,6 +17,7 @@ from .._adapters.base import BaseAdapter
 from .._adapters.generic import GenericAdapter
 from .._advice import as_hint, setting
 from .._analysis.quarantine import judged_positions
+from .._calls import strays
 from .._calls.chat import is_chat
 from .._dataset.dataset import Dataset
 from .._doors import Results
@@ -208,11 +209,13 @@ class Session:
     def watch_loop(self, heartbeat: Heartbeat) -> None:
         """Called from outside the loop. The trial that blocked it is a timeout; the others will be started again."""
         runner = self._runner
-        in_flight = [attempt.trial for attempt in list(runner._watchdog.watched)] if runner else []
+        attempts = list(runner._watchdog.watched) if runner else []
+        in_flight = [attempt.trial for attempt in attempts]
         blamed = runner.leave_blocked_loop() if runner else None
         if blamed is None and not self._blocked_by_another_run(heartbeat, in_flight):
             return
         abandon(heartbeat.loop)
+        strays.in_flight.difference_update(attempt.calls for attempt in attempts)
         if self._scheduler:
             self._scheduler.retired = True
         self._runner = self._scheduler = None
