@@ -21,6 +21,8 @@ from .equality import equals, fold, fold_keys, same_data
 from .refusals import never_ran
 
 _Wanted = tuple[str, Mapping[str, Any]]
+# A framework may put a server's name before a tool's, as in mcp__shop__refund and shop.refund.
+_NAMESPACE_END = re.compile(r"__|[./:]")
 
 
 def missing_tool(expected: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, str] | None:
@@ -83,7 +85,8 @@ def _has_keys(given: Any, wanted: Any) -> bool:
 
 def _is_forbidden(call: ToolCall, tool: _Wanted) -> bool:
     name, arguments = tool
-    return bare_name(call.name) == bare_name(name) and (not arguments or _includes(call.arguments, arguments))
+    names = [call.name, *(call.name[prefix.end() :] for prefix in _NAMESPACE_END.finditer(call.name))]
+    return bare_name(name) in map(bare_name, names) and (not arguments or _includes(call.arguments, arguments))
 
 
 def _includes(given: Any, wanted: Any) -> bool:
