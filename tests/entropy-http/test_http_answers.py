@@ -36,6 +36,7 @@ def trial_of(kind, body, output):
         (LINES, TOKEN_LINES + '{"done": true}\n', "token"),
         (LINES, '"Code 77"\n"31"\n', None),
         (JSON, TOKEN_LINES, "token"),
+        (TEXT, 'f:{"messageId":"m"}\ng:"Hm"\n0:"Code 77"\n0:"31"\nd:{"finishReason":"stop"}\n', None),
     ],
 )
 def test_a_streams_pieces_are_joined_before_they_are_graded(kind, body, output):
@@ -85,6 +86,9 @@ def test_the_advice_works_on_a_chat_completions_stream():
         (SSE, 'data: {"token": "So far"}\n\ndata: {"tok', "token", "not whole JSON"),
         (SSE, 'data: {"token": "So', None, "not whole JSON"),
         (LINES, '{"token": "So far"}\n{"tok', "token", "not whole JSON"),
+        (TEXT, '0:"So far"\n3:"down"\n', None, "down"),
+        (TEXT, '0:"So far"\n0:"and', None, "not whole JSON"),
+        (TEXT, 'd:{"finishReason":"error"}\n', None, "no text"),
         (SSE, "data: [DONE]\n\n", None, "no text"),
         (SSE, "", "token", "no text"),
     ],
@@ -105,6 +109,7 @@ def test_a_200_that_holds_an_error_or_no_answer_is_the_agents_error(kind, body, 
         (JSON, '{"answer": false}', "answer", False),
         (JSON, '{\n"a": 1\n}\n', None, {"a": 1}),
         (TEXT, "data: 5 rows\n", None, "data: 5 rows\n"),
+        (TEXT, '1:"Oslo"\n2:"Bergen"\n', None, '1:"Oslo"\n2:"Bergen"\n'),
         (SSE, TOKENS + 'data: {"result": {"id": 7}}\n\n', "result", {"id": 7}),
     ],
 )

@@ -14,6 +14,9 @@ from ._json import pick
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _FIELD = re.compile(r"(?:data|event|id|retry)?:")
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines|json-seq|stream\+json")
+# The data stream of the Vercel AI SDK 4 has a code and a JSON value on each line. 0 is text, and 3 an error.
+_CODED_LINE = re.compile(r'[0-9a-k]:["{\[]')
+_CODED_START = re.compile(r'[03]:"|[^03]:[{\[]|g:"')
 _NOT_JSON: Any = object()
 
 
@@ -76,6 +79,8 @@ def _events(content_type: str, body: str) -> list[Any] | None:
     """The events of a stream, or ``None`` for another reply. Servers mislabel streams, so the text counts too."""
     lines = _LINE_END.split(body)
     filled = [line for line in lines if line.strip()]
+    if filled and _CODED_START.match(filled[0]) and all(map(_CODED_LINE.match, filled)):
+        return [_event("error" if line[0] == "3" else "message", line[2:]) for line in filled if line[0] in "03"]
     looks_sent = "" in lines[:-1] and all(map(_FIELD.match, filled)) and any(n.startswith("data:") for n in filled)
     if "event-stream" in content_type or looks_sent:
         return _server_events(lines)
