@@ -74,6 +74,25 @@ def test_tau_benchs_crashes_are_errors_and_an_outage_is_the_providers(write):
     ]
 
 
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("InternalServerError('Error code: 503 - upstream is down')", "provider"),
+        ("litellm.InternalServerError: AnthropicError - {'type': 'overloaded_error'}", "provider"),
+        ("litellm.ServiceUnavailableError: try later", "provider"),
+        ("APITimeoutError: Request timed out.", "provider"),
+        ("RateLimitError: insufficient_quota", "access"),
+        ("BadRequestError: Your credit balance is too low", "access"),
+        ("RateLimitError: Request too large for gpt-4o", "agent"),
+        ("InternalServerError('Error code: 500 - the refund failed')", "agent"),
+        ("werkzeug.exceptions.ServiceUnavailable: 503 Service Unavailable", "agent"),
+    ],
+)
+def test_an_imported_error_is_the_providers_only_on_evidence(write, error, kind):
+    crashed = TAU[0] | {"reward": 0.0, "traj": [], "info": {"error": error}}
+    assert Results.load(write([crashed, *TAU[1:]])).trials[0].run.error.kind == kind
+
+
 def test_what_tau2s_customer_does_is_kept_and_is_not_the_agents_path(write):
     def call(name, requestor):
         return [

@@ -2,20 +2,26 @@
 
 import re
 
+from entropy.sdk import fault_kind
+
 from ._scores import Record
 
 _NAME = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Timeout))\b")
-_OUTAGES = r"RateLimitError|APIConnectionError|APITimeoutError|InternalServerError|ServiceUnavailable|OverloadedError"
-_KINDS = {
-    "access": re.compile(r"AuthenticationError|insufficient_quota|credit balance is too low"),
-    "provider": re.compile(rf"{_OUTAGES}|ThrottlingException"),
+# The exceptions of models' SDKs, and the HTTP status that each stands for. Some call any 5xx an InternalServerError.
+_STATUSES = {
+    r"AuthenticationError": 401,
+    r"APIConnectionError|APITimeoutError": 408,
+    r"RateLimitError|ThrottlingException": 429,
+    r"ServiceUnavailable(?:Error|Exception)|InternalServerError.*Error code: (?:50[234]|529)": 503,
+    r"OverloadedError": 529,
 }
 
 
 def error_fields(message: str, name: str | None = None) -> Record:
-    """A record's fields for an error. The name of an SDK's exception tells that it was the provider's."""
+    """A record's fields for an error. It is blamed as in a run, but with no host to go by."""
     said = f"{name or ''} {message[:1000]}"
-    kind = next((kind for kind, words in _KINDS.items() if words.search(said)), "agent")
+    status = next((status for words, status in _STATUSES.items() if re.search(words, said)), 400)
+    kind = fault_kind(status, said) or "agent"
     named = _NAME.match(message[:200])
     message = message[named.end() :].removeprefix(": ") if named else message
     if named and message[:1] + message[-1:] == "()":  # it was kept as its repr

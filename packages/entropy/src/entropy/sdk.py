@@ -43,7 +43,7 @@ from ._plugins.manager import plugin_commands
 from ._records.error import RunError
 from ._records.events import Event, LLMCall, Message, ToolCall
 from ._records.exchange import Caller, Exchange, RequestDigests
-from ._records.faults import ErrorKind
+from ._records.faults import ErrorKind, fault_kind
 from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
 from ._results.wording import count, dollars, duration, percent, span
 from ._runtime.programs import run_program
@@ -135,6 +135,7 @@ __all__ = [
     "current_trial",
     "dollars",
     "duration",
+    "fault_kind",
     "find_adapter",
     "has_base",
     "hookimpl",

@@ -136,9 +136,16 @@ def status_in(error: Any) -> int:
 
 
 def fault_kind(status: int, said: str, host: str = "") -> Literal["provider", "access"] | None:
-    """Whose fault a model's error is, by its status, its body and who sent it. ``None`` is the agent's own.
+    """Whose fault a model's error is.
 
-    A 500 from an unknown host may be from the user's own service, or a local server that could not parse its model.
+    Args:
+        status: The reply's HTTP status.
+        said: Its body.
+        host: Who sent it. A 500 from an unknown host may be from the user's own service, or from a local server that
+            could not parse its model.
+
+    Returns:
+        ``"provider"`` for an outage, ``"access"`` for a refused key or model, and ``None`` for the agent's own.
     """
     if status < 400 or _AGENTS_OWN.search(said):
         return None
