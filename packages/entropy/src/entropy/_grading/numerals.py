@@ -2,6 +2,7 @@
 
 import re
 from decimal import Context, Decimal, localcontext
+from functools import cache
 from unicodedata import normalize
 
 # What may stand between groups of thousands, beside a comma or a point: spaces of four widths, and apostrophes.
@@ -64,35 +65,39 @@ _SPACE = r"(?:[ \u00a0\u2009\u202f*_`$~]|\\[,; ]|\\text\{){0,6}"  # with Markdow
 _SCALE = "|".join(word if word > "\u2e80" else rf"{word}(?![^\W\d_])" for word in _SCALES)
 _PART = "|".join(_PARTS)
 _POWER = rf"(?:\^|\*\*(?=-?[0-9]+(?![0-9.,]*\*\*)))[{{(]?(?P<NAME>(?:{_MINUS}|\+)?[0-9]{{1,4}}(?:\.[0-9]+)?)[}})]?"
-# A numeral, with all that stands by it and changes its value.
-_AMOUNT = re.compile(
-    rf"""
-    (?P<root>(?:√|sqrt)[ ({{]{{0,2}})?
-    (?P<money>(?<![A-Za-z]){_CURRENCY}[ \u00a0]?{_MARKUP})?
-    {_NUMERAL.pattern}
-    (?:
-        {_POWER.replace("NAME", "power")}
-      | (?<![0-9]/[0-9])(?<![0-9]/[0-9]{{2}})                 # not the date 1/5/2024
-        (?:(?:[ ]and[ ]|[ -])(?P<over>[0-9]{{1,3}}))?
-        [ ]?/[ ]?(?P<under>[0-9]+(?:[.,][0-9]+)*+)(?![0-9]|/[0-9])
-      | (?ai:{_SPACE}(?:-|(?!{_SCALE})[a-z]+[ ](?=and[ ]a[ ]half(?![ -]\w)))?   # "5 hours and a half", too
-            and[ -](?P<count>{"|".join(_COUNTS)})[ -](?P<mixed>{_PART})s?\b)
-      | (?ai:[ -](?!quarter)(?P<part>{_PART})s?\b(?![ -](?!of\b)\w))   # not coins, nor "5 fifth graders"
-    )?
-    (?:{_SPACE}(?:[x×*·⋅]|\\times|\\cdot){_SPACE}10{_POWER.replace("NAME", "tens")})?
-    (?P<scales>(?i:(?:{_SPACE}-?(?:{_SCALE}))*))
-    (?:(?P<gap>[ \u00a0]?)(?P<letter>(?ai:{"|".join(_LETTERS)}))(?![^\W_]|[-'’]\w)(?P<coin>[ ]?{_CURRENCY})?)?
-    (?P<unread>[ ]?(?:π|\\?pi\b|√|\\?sqrt|and[ ]a[ ]half(?![ -]\w)))?
-    """,
-    re.VERBOSE,
-)
 ARITHMETIC = Context(prec=100, traps=[])
+
+
+@cache
+def _amounts() -> re.Pattern[str]:
+    """A numeral, with all that stands by it and changes its value. It is slow to compile, and few runs need it."""
+    return re.compile(
+        rf"""
+        (?P<root>(?:√|sqrt)[ ({{]{{0,2}})?
+        (?P<money>(?<![A-Za-z]){_CURRENCY}[ \u00a0]?{_MARKUP})?
+        {_NUMERAL.pattern}
+        (?:
+            {_POWER.replace("NAME", "power")}
+          | (?<![0-9]/[0-9])(?<![0-9]/[0-9]{{2}})                 # not the date 1/5/2024
+            (?:(?:[ ]and[ ]|[ -])(?P<over>[0-9]{{1,3}}))?
+            [ ]?/[ ]?(?P<under>[0-9]+(?:[.,][0-9]+)*+)(?![0-9]|/[0-9])
+          | (?ai:{_SPACE}(?:-|(?!{_SCALE})[a-z]+[ ](?=and[ ]a[ ]half(?![ -]\w)))?   # "5 hours and a half", too
+                and[ -](?P<count>{"|".join(_COUNTS)})[ -](?P<mixed>{_PART})s?\b)
+          | (?ai:[ -](?!quarter)(?P<part>{_PART})s?\b(?![ -](?!of\b)\w))   # not coins, nor "5 fifth graders"
+        )?
+        (?:{_SPACE}(?:[x×*·⋅]|\\times|\\cdot){_SPACE}10{_POWER.replace("NAME", "tens")})?
+        (?P<scales>(?i:(?:{_SPACE}-?(?:{_SCALE}))*))
+        (?:(?P<gap>[ \u00a0]?)(?P<letter>(?ai:{"|".join(_LETTERS)}))(?![^\W_]|[-'’]\w)(?P<coin>[ ]?{_CURRENCY})?)?
+        (?P<unread>[ ]?(?:π|\\?pi\b|√|\\?sqrt|and[ ]a[ ]half(?![ -]\w)))?
+        """,
+        re.VERBOSE,
+    )
 
 
 def find_numbers(text: str, decimal: str) -> list[tuple[str, Decimal | None]]:
     """Each amount in a text with its value, or with ``None`` where it cannot be read as one number."""
     with localcontext(ARITHMETIC):
-        return [(match[0], _amount(match, decimal)) for match in _AMOUNT.finditer(_respelt(text))]
+        return [(match[0], _amount(match, decimal)) for match in _amounts().finditer(_respelt(text))]
 
 
 def _respelt(text: str) -> str:
