@@ -11,8 +11,8 @@ from typing import Any
 from .._stats import diversity, rates
 from .about import RunInfo
 from .behavior import behavior_key
-from .intervals import both_ways, interval_of_counts, most_passes, success_interval
-from .outcomes import surely_passed
+from .intervals import both_ways, interval_of_counts, success_interval
+from .outcomes import may_have_passed, surely_passed
 from .trial import Trial
 
 _STATUS_COUNTS = {
@@ -115,6 +115,10 @@ class Figures:
     def counts(self) -> rates.Counts:
         return [(sum(map(surely_passed, case.trials)), len(case.trials)) for case in self._cases]
 
+    @cached_property
+    def _counts_at_most(self) -> rates.Counts:
+        return [(sum(map(may_have_passed, case.trials)), len(case.trials)) for case in self._cases]
+
     @property
     def total(self) -> int:
         return len(self.trials)
@@ -141,30 +145,26 @@ class Figures:
 
     @cached_property
     def success_rate_at_most(self) -> float | None:
-        return rates.mean_rate(most_passes(self._trials_by_case)) if self.counts else None
+        return rates.mean_rate(self._counts_at_most) if self.counts else None
 
     @cached_property
     def success_rate_ci(self) -> rates.Interval:
         if self.success_rate is None:
             return 0.0, 1.0
-        return success_interval(self._trials_by_case, self.counts, self._run)
-
-    @property
-    def _trials_by_case(self) -> list[Sequence[Trial]]:
-        return [case.trials for case in self._cases]
+        return success_interval([case.trials for case in self._cases], self.counts, self._counts_at_most, self._run)
 
     def pass_hat_k_ci(self, k: int) -> rates.Interval:
         if k == 1:
             return self.success_rate_ci
         return both_ways(
-            self._trials_by_case, self.counts, lambda counts: interval_of_counts(rates.in_blocks(counts, k), self._run)
+            self.counts, self._counts_at_most, lambda counts: interval_of_counts(rates.in_blocks(counts, k), self._run)
         )
 
     @cached_property
     def success_rate_ci_new_cases(self) -> rates.Interval:
         if not self.counts:
             return 0.0, 1.0
-        low, high = both_ways(self._trials_by_case, self.counts, rates.new_cases_interval)
+        low, high = both_ways(self.counts, self._counts_at_most, rates.new_cases_interval)
         return min(low, self.success_rate_ci[0]), max(high, self.success_rate_ci[1])
 
     def _mean(

@@ -18,8 +18,8 @@ def may_have_stopped_early(run: RunInfo) -> bool:
     return run.until is not None or run.margin is not None
 
 
-def success_interval(cases: Cases, counts: rates.Counts, run: RunInfo) -> rates.Interval:
-    """``counts`` is that of the cases' passes and trials."""
+def success_interval(cases: Cases, least: rates.Counts, most: rates.Counts, run: RunInfo) -> rates.Interval:
+    """``least`` and ``most`` are the cases' passes and trials, as for ``both_ways``."""
     rounds = len(cases[0])
     whole_rounds = len(cases) > 1 and all(len(case) == case[-1].index + 1 == rounds for case in cases)
     if may_have_stopped_early(run) and run.version > 1 and whole_rounds:
@@ -28,7 +28,7 @@ def success_interval(cases: Cases, counts: rates.Counts, run: RunInfo) -> rates.
         passed = np.array([list(map(surely_passed, case)) for case in cases]).T
         failed = ~np.array([list(map(may_have_passed, case)) for case in cases]).T
         return anytime_lower_bound(passed), 1 - anytime_lower_bound(failed)
-    return both_ways(cases, counts, lambda some: interval_of_counts(some, run))
+    return both_ways(least, most, lambda some: interval_of_counts(some, run))
 
 
 def interval_of_counts(counts: rates.Counts, run: RunInfo) -> rates.Interval:
@@ -38,14 +38,11 @@ def interval_of_counts(counts: rates.Counts, run: RunInfo) -> rates.Interval:
     return rates.stratified_interval(counts) if run.version > 1 else rates.these_cases_interval(counts)
 
 
-def both_ways(cases: Cases, counts: rates.Counts, interval: Callable[[rates.Counts], rates.Interval]) -> rates.Interval:
-    """The lower end with undecided and redrawn trials as failures, as in ``counts``, and the upper with them passed."""
-    most = most_passes(cases)
-    return interval(counts) if most == counts else (interval(counts)[0], interval(most)[1])
-
-
-def most_passes(cases: Cases) -> rates.Counts:
-    return [(sum(map(may_have_passed, case)), len(case)) for case in cases]
+def both_ways(
+    least: rates.Counts, most: rates.Counts, interval: Callable[[rates.Counts], rates.Interval]
+) -> rates.Interval:
+    """The lower end with undecided and redrawn trials as failures (``least``), and the upper with them as passes."""
+    return interval(least) if most == least else (interval(least)[0], interval(most)[1])
 
 
 def interval_note(run: RunInfo) -> str | None:
