@@ -129,7 +129,8 @@ def _worst_cases(story: Story) -> Table:
 def _headline(story: Story) -> Iterator[str]:
     results = story.results
     yield (
-        f"**{story.success_title} {story.success}** (95% CI {span(results['success_rate_ci'])}): {story.words.outcomes}"
+        f"**{story.success_title} {story.words.rate_with_doubts}** "
+        f"(95% CI {span(results['success_rate_ci'])}): {story.words.outcomes}"
     )
     if sum(bool(case.trials) for case in story.cases) > 1:
         yield f"On new cases like these: {span(results['success_rate_ci_new_cases'])}"

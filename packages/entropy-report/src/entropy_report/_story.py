@@ -130,11 +130,6 @@ class Story:
         return self.words.title + " (ungraded)" * (not any(case.graded for case in self.cases))
 
     @property
-    def success(self) -> str:
-        """The rate, or its range with what makes it one."""
-        return ", ".join(filter(None, [self.words.rate, self.words.doubts]))
-
-    @property
     def notes(self) -> list[str]:
         results = self.results
         notes = [self.quote.line(note, 600) for note in (*self.words.cautions, *results.notes[:_MOST_NOTES])]

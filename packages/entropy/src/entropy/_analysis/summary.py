@@ -55,9 +55,8 @@ def summarize(results: ResultsData, agent: str = "AGENT", cases: str = "CASES") 
 
 def _headline(results: ResultsData, words: Wording) -> list[str]:
     tallies = [tally for tally in results._tallies.values() if tally.trials]
-    rate = ", ".join(filter(None, [words.rate, words.doubts]))
     rows = [
-        (f"{words.title} {rate} (95% CI {span(results['success_rate_ci'])})", words.outcomes),
+        (f"{words.title} {words.rate_with_doubts} (95% CI {span(results['success_rate_ci'])})", words.outcomes),
         (words.variation.capitalize(), words.spread),
     ]
     width = max(len(left) for left, _ in rows)

@@ -64,6 +64,11 @@ class Wording:
         return ", ".join(f"{count(self._results[kind], 'trial')} {kind}" for kind in kinds if self._results[kind])
 
     @property
+    def rate_with_doubts(self) -> str:
+        """The rate, or its range with what makes it one: "50.0% to 65.0%, 9 trials undecided"."""
+        return ", ".join(filter(None, [self.rate, self.doubts]))
+
+    @property
     def outcomes(self) -> str:
         """The trials by how they ended, such as "57/80 passed, 21 failed, 2 errors"."""
         results = self._results

@@ -1,6 +1,6 @@
 """Numbers and lists as they are printed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from .._identity.values import printable
 
@@ -56,15 +56,11 @@ def dollars(cost: float) -> str:
     return f"${cost:.2g}" if cost >= 1e-4 else "under $0.0001"
 
 
-def listing(names: Sequence[str]) -> str:
+def listing(names: Sequence[str], detail: Callable[[str], str] = lambda name: "") -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-    return ", ".join(printable(name, 40) for name in names[:_MOST_NAMES]) + more
+    return ", ".join(printable(name, 40) + detail(name) for name in names[:_MOST_NAMES]) + more
 
 
 def case_changes(names: Sequence[str], counts: Mapping[str, tuple[tuple[int, int], tuple[int, int]]]) -> str:
     """Some cases with their passes and trials in two runs, such as "refund 10/10 -> 2/10"."""
-    rows = (
-        f"{printable(name, 40)} " + " -> ".join(f"{passed}/{total}" for passed, total in counts[name])
-        for name in names[:_MOST_NAMES]
-    )
-    return ", ".join(rows) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    return listing(names, lambda name: " " + " -> ".join(f"{passed}/{total}" for passed, total in counts[name]))
