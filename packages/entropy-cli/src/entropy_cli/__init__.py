@@ -42,5 +42,6 @@ __all__ = [
     "suite_options",
     "tell",
     "trace_lines",
+    "was_measured",
     "write_reports",
 ]

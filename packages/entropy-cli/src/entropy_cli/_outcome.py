@@ -62,7 +62,11 @@ def comparison_text(comparison: Comparison, limits: Mapping[str, Any]) -> str:
 
 
 def was_measured(results: Results) -> bool:
-    """Whether a run is complete, and some trial of it is decided."""
+    """Whether a run is complete, and some trial of it is decided.
+
+    Args:
+        results: The run, or one variant of an experiment.
+    """
     return results.complete and results["undecided"] < results["total"]
 
 

@@ -4,7 +4,7 @@ from ._endpoints import endpoint_options
 from ._loading import cases_options, load_agent, load_cases, selection_options
 from ._messages import held_warnings, tell
 from ._options import FILE, budget_options, json_option, make_budget, make_suite, suite_options
-from ._outcome import check_reports, exit_code, write_reports
+from ._outcome import check_reports, exit_code, was_measured, write_reports
 from ._show import trace_lines
 from ._streams import reserved_stdout
 
@@ -26,5 +26,6 @@ __all__ = [
     "suite_options",
     "tell",
     "trace_lines",
+    "was_measured",
     "write_reports",
 ]

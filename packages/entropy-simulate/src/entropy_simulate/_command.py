@@ -27,6 +27,7 @@ from entropy_cli import (
     reserved_stdout,
     selection_options,
     suite_options,
+    was_measured,
     write_reports,
 )
 
@@ -84,8 +85,7 @@ def stress(agent: str, cases: Path, log: Path | None, as_json: bool, **options: 
             click.echo(json.dumps(found.to_dict(), indent=2), stdout)
         click.echo(summary, sys.stderr if as_json else stdout)
         write_reports(reports, found)
-        measured = found.complete and all(run["undecided"] < run["total"] for run in found.values())
-        return FINE if measured and not interrupted else UNDECIDED
+        return FINE if all(map(was_measured, found.values())) and not interrupted else UNDECIDED
 
 
 def _conditions(agent: BaseAdapter, options: Mapping[str, Any]) -> dict[str, Any] | None:
