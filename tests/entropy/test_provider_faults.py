@@ -155,11 +155,8 @@ def test_an_error_in_mid_stream_keeps_its_meaning(both_ways, name):
     ],
 )
 def test_an_error_under_status_200_is_the_providers(name, body, status):
-    assert judge_reply(name, 200, {}, json.dumps(body).encode(), host="api.openai.com")[:3] == (
-        "provider",
-        status,
-        "No.",
-    )
+    fault = judge_reply(name, 200, {}, json.dumps(body).encode(), host="api.openai.com")
+    assert fault == ("provider", status, "No.", None, False)
 
 
 @pytest.mark.parametrize("code", get_args(ResponseError.model_fields["code"].annotation))
