@@ -11,9 +11,9 @@ import openai
 import pytest
 import requests
 
+from endpoints import endpoint
 from entropy import AgentRun, Case, RunError, Suite, compare
 from entropy_testing import Drop, Fault, ModelServer, Raw, Reply
-from json_server import serving
 from raw_loops import client_of, say, text_of
 
 pytestmark = [pytest.mark.usefixtures("little_patience"), pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")]
@@ -161,9 +161,9 @@ def test_a_500_from_a_providers_own_host_is_sent_again():
     ],
 )
 def test_a_post_that_only_looks_like_a_model_call_is_sent_once(path, body):
-    with serving(lambda *_: (502, {"detail": "timed out after the commit"})) as (url, received):
-        results = Suite().run(lambda _: requests.post(url + path, json=body).raise_for_status(), YES, trials=2)
-    assert (len(received), results["errors"], results["undecided"]) == (2, 2, 0)
+    with endpoint(lambda _: ({"detail": "timed out after the commit"}, 502)) as server:
+        results = Suite().run(lambda _: requests.post(server.url + path, json=body).raise_for_status(), YES, trials=2)
+    assert (len(server.received), results["errors"], results["undecided"]) == (2, 2, 0)
 
 
 def test_a_request_of_botocore_that_waited_is_signed_again():
@@ -172,22 +172,22 @@ def test_a_request_of_botocore_that_waited_is_signed_again():
 
     ages, limited = [], threading.Event()
 
-    def answer(path, headers):
-        signed = datetime.strptime(headers["X-Amz-Date"], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
+    def answer(request):
+        signed = datetime.strptime(request.headers["X-Amz-Date"], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
         ages.append(signed)
         if not limited.is_set():
             limited.set()
             time.sleep(1.1)  # a signature has the time in whole seconds
-            return 503, {"message": "Busy"}
-        return 200, {
+            return {"message": "Busy"}, 503
+        return {
             "output": {"message": {"role": "assistant", "content": [{"text": "yes"}]}},
             "stopReason": "end_turn",
         }
 
-    with serving(answer) as (url, _):
+    with endpoint(answer) as server:
         keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy", "region_name": "us-east-1"}
         client = boto3.client(
-            "bedrock-runtime", endpoint_url=url, config=Config(retries={"total_max_attempts": 1}), **keys
+            "bedrock-runtime", endpoint_url=server.url, config=Config(retries={"total_max_attempts": 1}), **keys
         )
 
         def agent(text):

@@ -8,9 +8,9 @@ import openai
 import pytest
 import requests
 
+from endpoints import endpoint
 from entropy import Budget, Case, Gate, LLMCall, Results, Suite, ToolCall, current_trial, judged, record, traced_tool
 from entropy_testing import ModelServer, Reply
-from json_server import serving
 from raw_loops import TOOLS, client_of, say, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
@@ -175,12 +175,12 @@ def test_a_worker_outlives_the_timeout_of_the_trial_that_started_it():
     ],
 )
 def test_embeddings_count_or_stop_the_budget(path, body, reply):
-    with serving(lambda *_: (200, reply)) as (url, received):
+    with endpoint(lambda _: reply) as server:
         results = Suite().run(
-            lambda _: requests.post(url + path, json=body).json(), [Case("q")], 9, budget=Budget(tokens=20_000)
+            lambda _: requests.post(server.url + path, json=body).json(), [Case("q")], 9, budget=Budget(tokens=20_000)
         )
     known = "embedding" not in reply
-    assert (len(received), results["input_tokens"]) == ((3, 24_000) if known else (1, None))
+    assert (len(server.received), results["input_tokens"]) == ((3, 24_000) if known else (1, None))
     assert results.trials[0].run.output == reply and not results.trials[0].run.events
 
 
