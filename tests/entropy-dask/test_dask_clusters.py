@@ -14,8 +14,8 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
-from dask_agents import mark, marks, until
-from entropy import Case, EntropyError, Suite, UsageError, current_trial
+from dask_agents import die, mark, marks, until
+from entropy import Case, EntropyError, EntropyWarning, Suite, UsageError, current_trial
 from entropy_dask import DaskExecutor, per_worker
 
 # Loaded by every Python process of the run. It logs each use of the network, and stops any that leaves loopback.
@@ -140,3 +140,16 @@ def test_bad_arguments_are_refused(arguments):
 def test_per_worker_refuses_what_is_not_a_factory():
     with pytest.raises(UsageError, match=r"per_worker\(make\), not make\(\)"):
         per_worker("agent")
+
+
+def test_a_local_cluster_replaces_a_worker_however_long_that_takes(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "1ms")  # as on a slow machine
+
+    def agent(text):
+        if not marks(tmp_path / "died"):
+            mark(tmp_path / "died", os.getpid())
+            die()
+
+    with pytest.warns(EntropyWarning, match="A Dask worker died"):
+        results = Suite(executor=DaskExecutor(workers=1, wait=30)).run(agent, [Case("go")], 2)
+    assert (results["total"], results["redrawn"]) == (2, 1)

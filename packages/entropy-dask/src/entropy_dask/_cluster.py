@@ -19,6 +19,11 @@ from entropy import EntropyError, run_in_thread
 # Given no host, Dask listens on every interface, and opens a socket towards the internet to learn its own address.
 _LOOPBACK = "127.0.0.1"
 _STOP_SECONDS = 10
+_SETTINGS = {
+    "distributed.worker.daemon": False,  # so that an agent may start processes
+    # Dask gives a worker up for good if it is down this long after any of its deaths, even in a later restart.
+    "distributed.deploy.lost-worker-timeout": "1000d",
+}
 _PROGRAM = (
     "import json, sys; sys.path[:], workers = json.loads(sys.stdin.readline()); "
     "from entropy_dask._cluster import serve; serve(workers)"
@@ -91,5 +96,5 @@ def serve(workers: int | None) -> None:
                 print(json.dumps([cluster.scheduler_address, len(cluster.workers)]), file=to_driver)
             await asyncio.to_thread(sys.stdin.read)
 
-    with dask.config.set({"distributed.worker.daemon": False}):  # so that an agent may start processes
+    with dask.config.set(_SETTINGS):
         asyncio.run(run())
