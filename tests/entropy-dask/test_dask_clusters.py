@@ -153,3 +153,14 @@ def test_a_local_cluster_replaces_a_worker_however_long_that_takes(tmp_path, mon
     with pytest.warns(EntropyWarning, match="A Dask worker died"):
         results = Suite(executor=DaskExecutor(workers=1, wait=30)).run(agent, [Case("go")], 2)
     assert (results["total"], results["redrawn"]) == (2, 1)
+
+
+def test_a_run_ends_if_its_only_worker_dies_at_once_and_is_not_replaced():
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", "--host", "127.0.0.1", "--no-dashboard"]
+    with threaded_cluster() as cluster:
+        cluster.scale(0)
+        until(lambda: not cluster.scheduler_info["workers"])
+        with subprocess.Popen([*worker, "--no-nanny", "--dashboard-address=127.0.0.1:0", cluster.scheduler_address]):
+            until(lambda: cluster.scheduler_info["workers"])
+            with pytest.raises(EntropyError, match="0 of the 1 Dask workers"):
+                Suite(executor=DaskExecutor(cluster, wait=4)).run(lambda text: os._exit(1), [Case("go")], 1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import math
 import uuid
 from collections import deque
 from collections.abc import Callable, Coroutine
@@ -68,6 +69,7 @@ class Pool:
         self._failure: BaseException | None = None
         self._placing = False
         self._failed_builds = 0
+        self._staffed = math.inf  # when a worker was last known to be ready
 
     async def open(self, wanted: int) -> int:
         """Wait until the workers have built the agent, and say how many they are."""
@@ -132,7 +134,7 @@ class Pool:
 
     async def _call_the_roll(self) -> None:
         """Follow the workers as they come and go."""
-        staffed, largest = None, 1
+        largest = 1
         while True:
             try:
                 async with asyncio.timeout(self._wait):
@@ -151,10 +153,10 @@ class Pool:
             if self._failed_builds >= _MOST_DEATHS * largest and not self._ready():
                 raise EntropyError("Dask workers keep dying while they build the agent. Check that it fits in memory.")
             for worker in self._ready():
-                staffed = monotonic()
-                if not worker.calls and staffed - worker.last_call > _host.POLL_SECONDS:
+                self._staffed = monotonic()
+                if not worker.calls and self._staffed - worker.last_call > _host.POLL_SECONDS:
                     self._send(worker, [])  # an idle worker would take the driver for dead
-            if staffed is not None and monotonic() - staffed > self._wait:
+            if monotonic() - self._staffed > self._wait:
                 raise self._too_few(0, 1)
             await asyncio.sleep(_ROLL_CALL_SECONDS)
 
@@ -171,7 +173,8 @@ class Pool:
                 "needs the same Python, entropy[dask], the agent's framework, and your modules on its path."
             )
         worker.calls.clear()
-        worker.ready, worker.last_call, self._failed_builds = outcome, monotonic(), 0
+        worker.ready, self._failed_builds = outcome, 0
+        worker.last_call = self._staffed = monotonic()
         if not outcome:
             self._spare.add(self._workers.pop(worker.address).address)
         self._place_soon()
