@@ -1,17 +1,22 @@
 import asyncio
 import gzip
 import os
+import re
 import sys
 import threading
+from contextlib import asynccontextmanager
 
 import httpx
 import pytest
+from websockets.asyncio.client import connect
+from websockets.asyncio.server import serve
 
 from endpoints import endpoint
 from entropy import Case, Suite, UsageError, from_command
 from entropy.sdk import Interceptor, intercepted
 from entropy_command import _gateway
-from entropy_command._gateway import Gateway, upstreams
+from entropy_command._gateway import Gateway
+from entropy_command._upstreams import Upstream
 from entropy_replay import fork
 from entropy_simulate import disturb, model_cutoff, model_error, tool_error
 from entropy_testing import Drop, Fault, Reply
@@ -109,86 +114,111 @@ def test_a_trial_that_times_out_keeps_its_trace(server):
 
 def test_without_the_wire_there_is_no_gateway(server):
     agent = from_command(["sh", "-c", "echo $OPENAI_BASE_URL"])
-    assert one_trial(agent, wire=False).run.output == server.url + "/v1"
-    first, second = (one_trial(agent).run.output for _ in range(2))
-    assert first.startswith("http://127.0.0.1:") and first.endswith("/v1")
-    assert first.split("/")[3] != second.split("/")[3]
+    assert one_trial(agent, wire=False).run.output == server.url + "/v1" != one_trial(agent).run.output
 
 
-def test_the_providers_default_is_the_address_where_a_variable_is_unset():
-    assert {name: str(url) for name, url in upstreams({"OPENAI_BASE_URL": ""}).items()} == {
-        "OPENAI_BASE_URL": "https://api.openai.com/v1",
-        "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
-    }
+def test_the_wire_sees_the_true_host_and_a_replay_asks_it_nothing(server):
+    trial = one_trial(node_agent())
+    assert {f"http://{call.host}" for call in trial.run.llm_calls} == {server.url}
+    assert fork(node_agent(), CASES, trial, at=2, trials=1)["passed"] == 1
+    assert len(server.conversations) == 2
 
 
-def gateway_to(provider, **more):
-    return Gateway({"OPENAI_BASE_URL": provider.url + "/v1", "ANTHROPIC_BASE_URL": provider.url + "/a", **more})
+@asynccontextmanager
+async def gateway_to(address):
+    """Gives the gateway, and what a program would find in place of this address."""
+    async with Gateway({"URL": Upstream(address)}) as gateway:
+        yield gateway, gateway.variables["URL"]
 
 
-async def status_of(gateway, line, host="gateway"):
-    url = httpx.URL(gateway.variables["OPENAI_BASE_URL"])
-    reader, writer = await asyncio.open_connection(url.host, url.port)
-    line = line.format(base=url.path, root=url.path[:-3])
-    writer.write(f"{line} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n".encode())
-    reply = await reader.read()
-    writer.close()
-    return int(reply.split()[1])
+@pytest.mark.parametrize("rest", ["", "/", "/v1/", "/a%2Fb/v1?api-version=1", "?to=a@b"])
+@pytest.mark.parametrize("user", ["", "me:p%40ss@"])
+async def test_only_the_origin_of_an_address_changes(user, rest):
+    async with gateway_to(f"https://{user}localhost:9{rest}") as (_, url):
+        assert re.fullmatch(rf"http://{user}127\.0\.0\.1:\d+{re.escape(rest)}", url)
 
 
 @pytest.mark.parametrize(
-    "line",
-    [
-        "GET /v1/models",
-        f"GET /{'0' * 32}/OPENAI_BASE_URL/v1/models",
-        "GET http://OTHER{base}/models",
-        "CONNECT OTHER",
-        "GET {root}//OTHER/v1/models",
-        "GET {root}@OTHER/v1/models",
-        "GET {root}/v1@OTHER/",
-        "GET {root}/admin",
-        "GET {base}/../admin",
-        "GET {base}/%2e%2e/admin",
-    ],
+    ("line", "host"),
+    [("GET http://OTHER/v1/models", "127.0.0.1"), ("CONNECT OTHER", "127.0.0.1"), ("GET /v1/models", "other.test")],
 )
-async def test_a_request_without_the_secret_or_for_another_place_is_refused(line):
+async def test_a_request_for_another_host_is_refused(line, host):
     with endpoint(lambda _: "ok") as provider, endpoint(lambda _: "ok") as other:
-        async with gateway_to(provider) as gateway:
-            assert await status_of(gateway, line.replace("OTHER", other.host)) == 403
+        async with gateway_to(provider.url) as (_, url):
+            reader, writer = await asyncio.open_connection("127.0.0.1", httpx.URL(url).port)
+            writer.write(f"{line.replace('OTHER', other.host)} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+            assert (await reader.read()).split()[1] == b"403"
+            writer.close()
     assert provider.received == other.received == []
 
 
-async def test_neither_a_host_header_nor_a_redirect_leads_to_another_host():
-    with endpoint(lambda _: "ok") as other, endpoint(lambda _: ("", 307, {"location": other.url + "/v1"})) as provider:
-        async with gateway_to(provider) as gateway:
-            assert await status_of(gateway, "GET {base}/models", host=other.host) == 403
-    assert ([request.headers["host"] for request in provider.received], other.received) == ([provider.host], [])
+async def test_any_path_and_method_of_the_host_is_passed_on(monkeypatch):
+    with endpoint(lambda _: (b"", 200, {"content-length": "0"})) as provider, endpoint(lambda _: "ok") as other:
+        asked = {"GET": "/api/tags", "DELETE": "/v1/files/a%2Fb?x=%20", "PUT": f"//{other.host}/v1", "HEAD": "/"}
+        for method in asked:
+            monkeypatch.setattr(provider.RequestHandlerClass, f"do_{method}", do_and_note, raising=False)
+        async with gateway_to(provider.url + "/v1") as (_, url), httpx.AsyncClient() as client:
+            for method, path in asked.items():
+                response = await client.request(method, url.removesuffix("/v1") + path)
+                assert response.status_code == 200
+    assert [request.headers["x-line"] for request in provider.received] == [" ".join(pair) for pair in asked.items()]
+    assert (response.headers["content-length"], other.received) == ("0", [])
 
 
-async def test_any_request_within_the_base_is_passed_on_with_its_headers():
+def do_and_note(handler):
+    handler.headers["x-line"] = handler.requestline.rpartition(" ")[0]
+    handler.do_POST()
+
+
+async def test_headers_and_a_redirect_within_the_host_are_passed_on():
     def answer(request):
-        zipped = gzip.compress(b"{}"), 201, {"content-encoding": "gzip", "x-id": "7"}
-        return zipped if "new" in request.path else ("", 307, {"location": "/v1/new?a=%20"})
+        zipped = gzip.compress(b"{}"), 201, {"content-encoding": "gzip", "location": "/files/7"}
+        return zipped if "new" in request.path else ("", 307, {"location": f"{provider.url}/new?a=%20"})
 
     with endpoint(answer) as provider:
-        async with (
-            gateway_to(provider, NO_PROXY="a.test") as gateway,
-            httpx.AsyncClient(follow_redirects=True) as client,
-        ):
-            url = gateway.variables["OPENAI_BASE_URL"]
-            response = await client.post(url + "/old", json=[1], headers={"authorization": "Bearer k"})
-    assert (response.status_code, response.json(), response.headers["x-id"]) == (201, {}, "7")
-    assert str(response.url).startswith(url) and gateway.variables["no_proxy"] == "a.test,127.0.0.1"
+        async with gateway_to(f"http://me:pw@{provider.host}") as (gateway, url), httpx.AsyncClient() as client:
+            url, key = url.replace("me:pw@", ""), {"authorization": "Bearer k"}
+            response = await client.post(url + "/old", json=[1], headers=key, follow_redirects=True)
+    assert (response.status_code, response.json(), response.headers["location"]) == (201, {}, "/files/7")
+    assert str(response.url).startswith(url) and not gateway.doubts
     last = provider.received[1]
-    assert (last.path, last.body, last.headers["authorization"]) == ("/v1/new?a=%20", [1], "Bearer k")
+    assert (last.path, last.body, last.headers["authorization"]) == ("/new?a=%20", [1], "Bearer k")
 
 
-async def test_a_request_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(_gateway, "LARGEST_REQUEST", 10)
+@pytest.mark.parametrize("follows", [False, True])
+async def test_a_redirect_to_another_host_is_the_programs_to_follow(follows):
+    with endpoint(lambda _: "ok") as other, endpoint(lambda _: ("", 307, {"location": other.url})) as provider:
+        async with gateway_to(provider.url) as (gateway, url), httpx.AsyncClient(follow_redirects=follows) as client:
+            response = await client.post(url, headers={"authorization": "Bearer k"})
+    assert response.status_code == (200 if follows else 307) and "redirects" in gateway.doubts.pop()
+    assert [request.headers["authorization"] for request in other.received] == [None] * follows
+
+
+async def test_a_websocket_works_and_is_known_to_be_unseen():
+    async def shout(socket):
+        async for message in socket:
+            await socket.send(f"{socket.request.path} {message.upper()}")
+
+    async with serve(shout, "127.0.0.1", 0) as provider:
+        address = f"http://127.0.0.1:{provider.sockets[0].getsockname()[1]}/v1"
+        async with gateway_to(address) as (gateway, url), connect(f"ws{url[4:]}/responses") as socket:
+            for word in ("a", "b" * 200_000):
+                await socket.send(word)
+                assert await socket.recv() == f"/v1/responses {word.upper()}"
+    assert "WebSocket" in gateway.doubts.pop()
+
+
+@pytest.mark.parametrize(
+    ("own", "path", "sent"),
+    [(True, "/messages", "/v1/messages"), (True, "/v1/messages", "/v1/messages"), (False, "/messages", "/messages")],
+)
+async def test_anthropics_own_address_gets_the_v1_that_the_ai_sdk_would_have_added(own, path, sent, monkeypatch):
     with endpoint(lambda _: "ok") as provider:
-        async with gateway_to(provider) as gateway, httpx.AsyncClient() as client:
-            response = await client.post(gateway.variables["OPENAI_BASE_URL"], content=b"x" * 11)
-    assert (response.status_code, provider.received) == (413, [])
+        if own:
+            monkeypatch.setattr(_gateway, "_ANTHROPIC", provider.url)
+        async with gateway_to(provider.url) as (_, url), httpx.AsyncClient() as client:
+            await client.post(url + path)
+    assert provider.received[0].path == sent
 
 
 def test_runs_leave_no_file_open():

@@ -161,7 +161,6 @@ def test_the_whole_process_group_ends_when_we_are_stopped(number, pipe):
         (["env", "A=1", "bash", "-o", "pipefail", "-c", "{input}"], {}, "run as a command"),
         (["cat"], {"cwd": "no-such-folder"}, "not a folder"),
         (["cat"], {"env": {"N": 1}}, "Give it text"),
-        (["cat"], {"env": {"OPENAI_BASE_URL": "localhost:1"}}, "OPENAI_BASE_URL is not"),
     ],
 )
 def test_a_bad_command_is_refused_at_once(argv, options, said):

@@ -13,7 +13,17 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from entropy.sdk import AgentRun, BaseAdapter, ErrorKind, UsageError, as_text, current_trial, require_whole, run_program
+from entropy.sdk import (
+    AgentRun,
+    BaseAdapter,
+    ErrorKind,
+    TraceBuilder,
+    UsageError,
+    as_text,
+    current_trial,
+    require_whole,
+    run_program,
+)
 
 _INPUT, _HISTORY, _SESSION = "{input}", "{history}", "{session}"
 _SHELLS = {"sh", "ash", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"}
@@ -44,7 +54,8 @@ class CommandAdapter(BaseAdapter):
         max_bytes: int = 10_000_000,
         name: str | None = None,
     ) -> None:
-        from ._gateway import new_client, upstreams  # every run imports this module, and few need httpx
+        from ._gateway import new_client  # every run imports this module, and few need httpx
+        from ._upstreams import Upstreams
 
         if os.name != "posix":
             raise UsageError("from_command needs process groups, which Windows lacks. Run it under WSL.")
@@ -58,8 +69,8 @@ class CommandAdapter(BaseAdapter):
                 f"The program {program!r} was not found, or may not be run. Give its path, or its interpreter first, "
                 'as in ["node", "agent.js"].'
             )
-        upstreams(environment)
-        new_client()  # the first takes long, which should be no part of a trial's latency
+        for upstream in Upstreams(environment, self._argv, self._cwd).watched.values():
+            new_client(upstream)  # the first takes long, which should be no part of a trial's latency
         self.conversational = _HISTORY in self._argv or any(_SESSION in argument for argument in self._argv)
         super().__init__(name or " ".join(dict.fromkeys(path.name for path in [Path(program), *self._scripts()])))
 
@@ -74,8 +85,6 @@ class CommandAdapter(BaseAdapter):
         return "access" if isinstance(exc, NotStarted) else None
 
     async def _invoke(self, input: Any, /, **context: Any) -> AgentRun:
-        from ._gateway import Gateway
-
         builder, text = self._create_builder(), as_text(input)
         session = builder.conversation.state.setdefault("session", str(uuid.uuid4()))
         values = {_INPUT: text, _HISTORY: as_text(builder.conversation.history)}
@@ -84,15 +93,27 @@ class CommandAdapter(BaseAdapter):
         env = os.environ | self._env | {"ENTROPY_CONTEXT": as_text(context)}
         if (trial := current_trial(None)) is not None:
             env["ENTROPY_SEED"] = str(trial.seed)
-        if builder.wire:
-            async with Gateway(env) as gateway:
-                ended = await gateway.serve(self._run(argv, stdin, env | gateway.variables))
-        else:
-            ended = await self._run(argv, stdin, env)
+        ended = await (self._run_watched(builder, argv, stdin, env) if builder.wire else self._run(argv, stdin, env))
         if ended.returncode:
             raise CommandFailed(_failure(ended))
         builder.output = ended.stdout.decode("utf-8", "replace").rstrip("\r\n")
         return builder.build()
+
+    async def _run_watched(
+        self, builder: TraceBuilder, argv: list[str], stdin: bytes, env: dict[str, str]
+    ) -> CompletedProcess[bytes]:
+        from ._gateway import Gateway
+        from ._upstreams import Upstreams
+
+        upstreams = Upstreams(env, self._argv, self._cwd)
+        async with Gateway(upstreams.watched) as gateway:
+            try:
+                return await gateway.serve(self._run(argv, stdin, env | gateway.variables))
+            finally:
+                for doubt in (*upstreams.doubts(gateway.used, gateway.headers), *sorted(gateway.doubts)):
+                    if builder._calls is not None and current_trial(None) is not None:
+                        builder._calls.lacks_models = True
+                        self._warn(f"Some model calls may not have been seen. {doubt}.")
 
     async def _run(self, argv: list[str], stdin: bytes, env: Mapping[str, str]) -> CompletedProcess[bytes]:
         try:

@@ -1,47 +1,33 @@
-"""A loopback server that sends a program's model calls on from inside its trial, where the wire sees them."""
+"""A loopback server that sends a program's model calls on from inside its trial, where the wire sees them.
+
+Each upstream has a port of its own, so only the origin of its address changes, and no request can choose a host.
+"""
 
 import asyncio
 import contextvars
-import hmac
-import json
-import os
+import re
 import ssl
 from collections.abc import Awaitable, Iterable, Mapping
-from contextlib import aclosing, suppress
-from functools import cache
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, Self, TypeVar, cast
-from urllib.parse import unquote
 
 import h11
 import httpx
 
 from entropy.sdk import UsageError
 
-_DEFAULTS = {"OPENAI_BASE_URL": "https://api.openai.com/v1", "ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
-LARGEST_REQUEST = 100_000_000
+from ._upstreams import Upstream
+
+_ANTHROPIC = "https://api.anthropic.com"
+_ORIGIN = re.compile(r"^\w+://(?P<user>[^/?#]*@)?[^/?#]*")
 _CONNECT_SECONDS = 10.0
 # These describe one connection or one encoding of a body, and each side has its own.
 _NOT_PASSED_ON = {b"host", b"connection", b"keep-alive", b"upgrade", b"te", b"trailer", b"expect", b"location"}
 _NOT_PASSED_ON |= {b"content-length", b"transfer-encoding", b"accept-encoding", b"proxy-authorization"}
 _T = TypeVar("_T")
 _Headers = list[tuple[bytes, bytes]]
-
-
-def upstreams(env: Mapping[str, str]) -> dict[str, httpx.URL]:
-    """For each variable, where the program would send its calls without us."""
-    found = {}
-    for variable, default in _DEFAULTS.items():
-        try:
-            url = found[variable] = httpx.URL(env.get(variable, "").strip() or default)
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host:
-            raise UsageError(f"{variable} is not an http or https URL. Set it to one, or unset it.")
-    return found
-
-
-class _Refused(Exception):
-    """A request that is not sent on. Its arguments are a status and the reason."""
 
 
 class _Caller:
@@ -75,44 +61,78 @@ class _Caller:
         body = bytearray()
         while isinstance(event := await self.next_event(), h11.Data):
             body += event.data
-            if len(body) > LARGEST_REQUEST:
-                raise _Refused(413, f"a request may have at most {LARGEST_REQUEST:,} bytes")
         return bytes(body)
 
     async def send(self, *events: h11.Event) -> None:
         self._writer.write(b"".join(self._http.send(event) or b"" for event in events))
         await self._writer.drain()
 
+    async def tunnel(self, stream: Any) -> None:
+        """Copy bytes both ways until one side ends, once the connection has become a WebSocket."""
+
+        async def up() -> None:
+            with suppress(Exception):
+                await stream.write(self._http.trailing_data[0])
+                while data := await self._reader.read(2**16):
+                    await stream.write(data)
+
+        async def down() -> None:
+            with suppress(Exception):
+                while data := await stream.read(2**16):
+                    self._writer.write(data)
+                    await self._writer.drain()
+
+        both = [asyncio.create_task(up()), asyncio.create_task(down())]
+        try:
+            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in both:
+                task.cancel()
+
 
 class Gateway:
     """Serves one run of a program, while its ``async with`` lasts.
 
     Attributes:
-        variables: What to add to the program's environment.
+        variables: What to change in the program's environment.
+        used: The variables whose addresses got a request.
+        headers: The values of those requests' headers.
+        doubts: How calls that came here went on out of the wire's sight, each with its fix.
     """
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env, self._upstreams, self._secret = env, upstreams(env), os.urandom(16).hex()
+    def __init__(self, upstreams: Mapping[str, Upstream]) -> None:
+        self._upstreams = upstreams
+        self.variables: dict[str, str] = {}
+        self.used: set[str] = set()
+        self.headers: set[str] = set()
+        self.doubts: set[str] = set()
+        self._ports: dict[str, int] = {}
+        self._clients: dict[str, httpx.AsyncClient] = {}
+        self._servers: list[asyncio.Server] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._program: asyncio.Future[Any] | None = None
         self._failure: BaseException | None = None
 
     async def __aenter__(self) -> Self:
         self._trial = contextvars.copy_context()
-        self._client = new_client()
-        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
-        self._address = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/{self._secret}"
-        self.variables = {variable: self._local(variable, url) for variable, url in self._upstreams.items()}
-        if (direct := self._env.get("no_proxy") or self._env.get("NO_PROXY") or "") != "*":
-            self.variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"{direct},127.0.0.1".lstrip(","))
+        async with AsyncExitStack() as on_failure:
+            on_failure.push_async_exit(self)
+            for variable, upstream in self._upstreams.items():
+                self._clients[variable] = new_client(upstream)
+                self._servers.append(await asyncio.start_server(partial(self._accept, variable), "127.0.0.1", 0))
+                self._ports[variable] = self._servers[-1].sockets[0].getsockname()[1]
+                self.variables[variable] = self._local(variable, upstream.value)
+            on_failure.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._server.close()
+        for server in self._servers:
+            server.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
     async def serve(self, program: Awaitable[_T]) -> _T:
         """Await the program. If one of its calls raises, as an interceptor may, end it and raise that."""
@@ -123,23 +143,25 @@ class Gateway:
             if self._failure is not None and not cast(Any, asyncio.current_task()).cancelling():
                 raise self._failure
 
-    def _local(self, variable: str, url: httpx.URL) -> str:
-        """An upstream's address at the gateway. It keeps its path, since programs look for a final /v1."""
-        return f"{self._address}/{variable}{url.raw_path.decode('ascii')}".removesuffix("/")
+    def _local(self, variable: str, address: str) -> str:
+        return _ORIGIN.sub(rf"http://\g<user>127.0.0.1:{self._ports[variable]}", address)
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if not self._server.is_serving():
+    def _accept(self, variable: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if not self._servers[0].is_serving():
             return writer.close()
-        task = asyncio.create_task(self._serve(_Caller(reader, writer)), context=self._trial.copy())
+        task = asyncio.create_task(self._serve(variable, _Caller(reader, writer)), context=self._trial.copy())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: writer.close())
 
-    async def _serve(self, caller: _Caller) -> None:
+    async def _serve(self, variable: str, caller: _Caller) -> None:
         # Connections are kept alive, since under "Connection: close" Node's fetch takes a cut reply for a whole one.
         try:
             while isinstance(request := await caller.next_event(), h11.Request):
-                await self._answer(caller, request)
+                if (url := self._route(variable, request)) is None:
+                    said = h11.Data(data=f"EntroPy's gateway serves only the address in {variable}.".encode())
+                    return await caller.send(h11.Response(status_code=403, headers=[]), said, h11.EndOfMessage())
+                await self._forward(variable, caller, request, url)
                 if not caller.goes_on():
                     break
         except (h11.ProtocolError, httpx.HTTPError, ConnectionError, asyncio.CancelledError):
@@ -149,47 +171,39 @@ class Gateway:
             if self._program is not None:
                 self._program.cancel()
 
-    async def _answer(self, caller: _Caller, request: h11.Request) -> None:
-        try:
-            variable, url = self._route(request.target.decode("ascii"))
-            await self._forward(caller, request, await caller.body(), variable, url)
-        except _Refused as refusal:
-            status, reason = refusal.args
-            said = json.dumps({"error": {"message": f"EntroPy's gateway refused this: {reason}."}})
-            head = h11.Response(
-                status_code=status, headers=[("content-type", "application/json"), ("connection", "close")]
-            )
-            await caller.send(head, h11.Data(data=said.encode()), h11.EndOfMessage())
+    def _route(self, variable: str, request: h11.Request) -> httpx.URL | None:
+        """Where a request goes, or ``None`` if it was meant for another host."""
+        base, path = self._upstreams[variable].value, request.target.partition(b"#")[0]
+        host = dict(request.headers).get(b"host", b"").partition(b":")[0]
+        if host not in (b"127.0.0.1", b"localhost") or not path.startswith(b"/"):
+            return None
+        # The Vercel AI SDK adds /v1 to this one address, and so does not add it to ours.
+        if base.rstrip("/") == _ANTHROPIC and path.startswith(b"/messages"):
+            path = b"/v1" + path
+        return httpx.URL(base).copy_with(userinfo=b"", raw_path=path)
 
-    def _route(self, target: str) -> tuple[str, httpx.URL]:
-        """The variable that a request is for, and its URL. The request chooses a path, and never the host."""
-        start, secret, variable, rest = [*target.split("/", 3), "", "", ""][:4]
-        if start or not hmac.compare_digest(secret, self._secret) or variable not in self._upstreams:
-            raise _Refused(403, "it serves only the addresses in OPENAI_BASE_URL and ANTHROPIC_BASE_URL")
-        with suppress(httpx.InvalidURL):
-            if ".." not in unquote(rest.partition("?")[0]).replace("\\", "/").split("/"):
-                url = self._upstreams[variable].copy_with(raw_path=f"/{rest}".encode())
-                if self._is_within(variable, url):
-                    return variable, url
-        raise _Refused(403, f"its path is not within {variable}")
-
-    def _is_within(self, variable: str, url: httpx.URL) -> bool:
-        base = self._upstreams[variable]
-        same_host = (url.scheme, url.netloc) == (base.scheme, base.netloc)
-        return same_host and f"{url.path}/".startswith(base.path.rstrip("/") + "/")
-
-    async def _forward(self, caller: _Caller, asked: h11.Request, body: bytes, variable: str, url: httpx.URL) -> None:
+    async def _forward(self, variable: str, caller: _Caller, asked: h11.Request, url: httpx.URL) -> None:
+        self.used.add(variable)
+        self.headers.update(value.decode("latin-1") for _, value in asked.headers)
+        upgrade = [(b"connection", b"Upgrade"), (b"upgrade", b"websocket")]
+        wants_socket = dict(asked.headers).get(b"upgrade", b"").lower() == b"websocket"
         request = httpx.Request(
             asked.method.decode("ascii"),
             url,
-            content=body,
-            headers=_passed_on(asked.headers),
+            content=await caller.body(),
+            headers=_passed_on(asked.headers) + (upgrade if wants_socket else []),
             extensions={"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()},
         )
         watching = asyncio.create_task(caller.cancel_on_hang_up(cast(Any, asyncio.current_task())))
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
-                headers = self._reply_headers(response, variable)
+            async with aclosing(await self._clients[variable].send(request, stream=True)) as response:
+                headers = self._reply_headers(variable, response)
+                if response.status_code == 101:
+                    self.doubts.add(f"The program opened a WebSocket to {variable}. Have it use HTTP")
+                    watching.cancel()
+                    await asyncio.wait([watching])
+                    await caller.send(h11.InformationalResponse(status_code=101, headers=headers + upgrade))
+                    return await caller.tunnel(response.extensions["network_stream"])
                 await caller.send(h11.Response(status_code=response.status_code, headers=headers))
                 async for piece in response.aiter_bytes():
                     await caller.send(h11.Data(data=piece))
@@ -198,23 +212,37 @@ class Gateway:
         await caller.send(h11.EndOfMessage())
         await asyncio.wait([watching])
 
-    def _reply_headers(self, response: httpx.Response, variable: str) -> _Headers:
+    def _reply_headers(self, variable: str, response: httpx.Response) -> _Headers:
+        """A redirect is left to the program, which has its own rule for following one and for where its key goes."""
         headers = [header for header in _passed_on(response.headers.raw) if header[0].lower() != b"content-encoding"]
-        if response.next_request is not None:
-            if not self._is_within(variable, moved := response.next_request.url):
-                raise _Refused(403, f"the provider redirects it away from {variable}")
-            headers.append((b"location", self._local(variable, moved).encode()))
-        return headers
+        asked, moved = response.request, response.next_request
+        if asked.method == "HEAD" and "content-length" in response.headers:
+            headers.append((b"content-length", response.headers["content-length"].encode()))
+        if moved is not None and (moved.url.scheme, moved.url.netloc) == (asked.url.scheme, asked.url.netloc):
+            return [*headers, (b"location", self._local(variable, str(moved.url)).encode())]
+        if moved is not None and moved.method == "POST":
+            self.doubts.add(f"{variable} redirects its calls to {moved.url.host}. Set it to the address there")
+        return headers + [header for header in response.headers.raw if header[0].lower() == b"location"]
 
 
 def _passed_on(headers: Iterable[tuple[bytes, bytes]]) -> _Headers:
     return [(name, value) for name, value in headers if name.lower() not in _NOT_PASSED_ON]
 
 
-def new_client() -> httpx.AsyncClient:
-    return httpx.AsyncClient(verify=_certificates(), limits=httpx.Limits(max_connections=None))
+def new_client(upstream: Upstream) -> httpx.AsyncClient:
+    """A client that goes by the program's settings, and not by this process's."""
+    verify, limits = _trusting(upstream.certificates), httpx.Limits(max_connections=None)
+    try:
+        return httpx.AsyncClient(verify=verify, limits=limits, proxy=upstream.proxy, trust_env=False)
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise UsageError("ENTROPY_PROXY is not an http or https URL. Set it to one, or unset it.") from None
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def _trusting(certificates: tuple[Path, ...]) -> ssl.SSLContext:
+    context = httpx.create_ssl_context(trust_env=False)
+    context.load_default_certs()
+    for path in certificates:
+        with suppress(OSError):  # the program's own client may ignore it as well
+            context.load_verify_locations(**{"capath" if path.is_dir() else "cafile": str(path)})
+    return context
