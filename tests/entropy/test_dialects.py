@@ -341,7 +341,9 @@ KEYS = (
     "choices delta message content parts role type index text tool_calls function name arguments input id usage output"
 )
 KEYS += " response item candidates functionCall toolUse toolResult error contentBlockDelta metadata done content_block"
+KEYS += " action partialArgs jsonPath stringValue iterations model executed_tools groundingMetadata start"
 TYPES = ["tool", "text", "tool_use", "tool_result", "message_start", "content_block_delta", "function_call", "error"]
+TYPES += ["mcp_call", "shell_call_output", "mcp_tool_result", "fallback", "response.output_item.added"]
 odd_json = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 1) | st.sampled_from(TYPES),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=5),

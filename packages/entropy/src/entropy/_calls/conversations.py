@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .dialects import AskedTool, ToolAnswer
+from .dialects.built_in import NOT_APPROVED
 from .wire_call import WireCall
 
 
@@ -45,9 +46,27 @@ def answers(call: WireCall, following: WireCall | None) -> list[tuple[AskedTool,
     """Each tool that a reply asked for, with the result that the next request of its conversation holds."""
     messages, known = following.prompt.messages if following else (), len(call.prompt.messages)
     new = messages[known:] if messages[:known] == call.prompt.messages else messages
-    left = [answer for message in new for answer in message.tool_answers]
+    return _matched(call.completion.tool_calls, [answer for message in new for answer in message.tool_answers])
+
+
+def hosted_answers(call: WireCall, calls: Sequence[WireCall]) -> list[tuple[AskedTool, ToolAnswer | None]]:
+    """Each tool that the provider ran for a reply, with its result. After a pause, that is in a later reply."""
+    if not call.completion.hosted_calls:
+        return []
+    later = [other.completion for other in calls[calls.index(call) + 1 :]]
     found = []
-    for tool in call.completion.tool_calls:
+    for tool, answer in _matched(call.completion.hosted_calls, list(call.completion.tool_answers)):
+        if answer is None and tool.id is not None:
+            answer = next((one for reply in later for one in reply.tool_answers if one.id == tool.id), None)
+        held = answer is not None and answer.result == NOT_APPROVED
+        if not (held and any(other.id == tool.id for reply in later for other in reply.hosted_calls)):
+            found.append((tool, answer))
+    return found
+
+
+def _matched(tools: Sequence[AskedTool], left: list[ToolAnswer]) -> list[tuple[AskedTool, ToolAnswer | None]]:
+    found = []
+    for tool in tools:
         by_id = [answer for answer in left if tool.id is not None and answer.id == tool.id][-1:]
         by_name = [answer for answer in left if None in (tool.id, answer.id) and answer.name in (tool.name, None)]
         answer = next(iter(by_id or by_name), None)

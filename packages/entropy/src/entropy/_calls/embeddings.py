@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from .._records.events import LLMCall
-from .dialects.frames import read_frames
+from .dialects.frames import json_object
 from .dialects.loose import count, mapping, string
 from .sending import Link, beneath_a_tap
 from .trial_calls import TrialCalls
@@ -15,14 +15,10 @@ from .trial_calls import TrialCalls
 _MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]+?)(?::[a-zA-Z]+$|/)")
 
 
-def _object(body: bytes) -> dict[str, Any]:
-    return next((frame.data for frame in read_frames("application/json", body)), {})
-
-
 def embedding_model(path: str, body: bytes) -> str:
     """The model that a request asks for embeddings. It is empty if this is no request to a model."""
     in_path = _MODEL_IN_PATH.search(unquote(path))
-    return string(_object(body).get("model")) or (in_path[1] if in_path else "")
+    return string(json_object(body).get("model")) or (in_path[1] if in_path else "")
 
 
 def _tokens(reply: dict[str, Any]) -> int | None:
@@ -41,7 +37,7 @@ class Embedding:
         token = beneath_a_tap.set(True)
         try:
             if (await link.send())[0] < 300:
-                tokens = _tokens(_object(await link.read()))
+                tokens = _tokens(json_object(await link.read()))
                 self._calls.add_extra(self._caller, LLMCall(model=self._model, input_tokens=tokens, output_tokens=0))
         finally:
             beneath_a_tap.reset(token)

@@ -158,12 +158,13 @@ class Interceptor:
         return None
 
     def on_stray(self, prompt: Prompt) -> None:
-        """Told of each model call that a thread with no trial makes while this trial runs. It must be sync.
+        """Told of each model call that no other method will see, before it is sent. It must be sync.
 
-        Such a call may be for any trial, and no other method sees it. To refuse it, raise; its caller gets that error.
+        That is a call from a thread with no trial, which may be for any trial that is running, or this trial's own
+        call to an API that the wire cannot read. To refuse it, raise; its caller gets that error.
 
         Args:
-            prompt: What the call asks.
+            prompt: What the call asks. If it cannot be read, its ``dialect`` is ``"unread"``, and it has no messages.
         """
 
     def on_error(self, error: BaseException) -> Awaitable[None] | None:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from .._identity.values import as_text
 from .._records.events import Event, LLMCall, ToolCall
 from .._records.run import AgentRun
-from .conversations import answers, chains
+from .conversations import answers, chains, hosted_answers
+from .dialects.shapes import BuiltInTool
 from .pairing import Entry, pair_calls, pair_tools
-from .wire_call import WireCall
+from .wire_call import TOKEN_COUNTS, WireCall
 
 
 class Joined(NamedTuple):
@@ -59,7 +60,7 @@ def merge(
         joined: The runs of inner agents.
         reporter: What the adapter knows.
     """
-    if len(seen) == 1 and not (reported or joined or seen[0].completion.tool_calls):
+    if len(seen) == 1 and not (reported or joined or seen[0].completion.tool_calls or seen[0].completion.hosted_calls):
         return (only := seen[0].event(),), [only]
     own = _entries(reported, lambda event: times.get(id(event)) or (event.started_at or 0.0,))
     own_calls = [entry for entry in own if entry.event.type == "llm_call"]
@@ -68,7 +69,7 @@ def merge(
     for tool_id, step in tool_ids.items():
         if step < len(own_calls):
             own_calls[step].tool_ids.add(tool_id)
-    strands = [*map(_from_wire, chains(seen)), *map(_from_inner_agent, joined)]
+    strands = [*(_from_wire(chain, seen) for chain in chains(seen)), *map(_from_inner_agent, joined)]
     others = sorted((entry for strand in strands for entry in strand.entries), key=lambda entry: entry.time[-1])
 
     pair_calls(own_calls, [entry for entry in others if entry.event.type == "llm_call"])
@@ -103,19 +104,22 @@ def _entries(events: Iterable[Event], time_of: Callable[[Event], tuple[float, ..
     return entries
 
 
-def _from_wire(chain: list[WireCall]) -> _Strand:
+def _from_wire(chain: list[WireCall], seen: Sequence[WireCall]) -> _Strand:
     strand = _Strand(ordered=bool(chain[0].pool))
     for call, following in zip_longest(chain, chain[1:]):
         asker, ended = Entry(call.event(), (*call.pool, call.started_at), call), call.ended_at or math.inf
         strand.entries.append(asker)
         strand.busy.append((call.started_at, ended))
-        for tool, answer in answers(call, following) if call.ok else ():
+        # What the provider ran has happened, even if the reply then failed.
+        for tool, answer in hosted_answers(call, seen) + (answers(call, following) if call.ok else []):
             outcome: dict[str, Any] = {}
             if answer is not None:
                 outcome = {"error": as_text(answer.result)} if answer.is_error else {"result": answer.result}
-            where: dict[str, Any] = {"started_at": ended, "origin": "wire", "branch": call.branch}
+            where: dict[str, Any] = {"started_at": call.ended_at, "origin": "wire", "branch": call.branch}
             event = ToolCall(name=tool.name, arguments=tool.arguments, id=tool.id, **outcome, **where)
-            strand.entries.append(Entry(event, (*call.pool, ended), call, asker, answered=answer is not None))
+            entry = Entry(event, (*call.pool, ended), call, asker, answer is not None)
+            entry.built_in = isinstance(tool, BuiltInTool)
+            strand.entries.append(entry)
             asker.tool_ids.update(filter(None, [tool.id]))
     return strand
 
@@ -138,7 +142,7 @@ def _from_inner_agent(inner: Joined) -> _Strand:
 
 def _happened(entry: Entry, reported: list[ToolCall], reporter: Reporter) -> bool:
     """Whether to keep what nobody reported. Only a tool that a reply asked for is in doubt: it may never have run."""
-    if entry.call is None or entry.asked_by is None or not isinstance(entry.event, ToolCall):
+    if entry.built_in or entry.call is None or entry.asked_by is None or not isinstance(entry.event, ToolCall):
         return True
     if entry.event.name in reporter.control_tools:
         return False
@@ -154,10 +158,13 @@ def _enrich(own: Entry, other: Entry, reporter: Reporter) -> None:
     event, seen = own.event, other.event
     update: dict[str, Any] = {} if reporter.framework or event.branch else {"branch": seen.branch}
     if isinstance(event, LLMCall) and isinstance(seen, LLMCall):
-        update |= {"response_model": seen.response_model, "host": seen.host, "cost": seen.cost}
+        if other.call is not None or seen.host is not None:
+            update |= {"response_model": seen.response_model, "host": seen.host, "cost": seen.cost}
         update |= {name: getattr(event, name) or getattr(seen, name) for name in ("model", "input_text", "output_text")}
-        if seen.input_tokens is not None and seen.output_tokens is not None:
-            update |= seen.model_dump(include={"input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"})
+        if None not in (seen.input_tokens, seen.output_tokens) or (other.call and other.call.completion.unread):
+            update |= {name: getattr(seen, name) for name in TOKEN_COUNTS}
+        if other.call is not None and other.call.completion.fallback:  # the tokens are that model's
+            update["model"] = seen.model
         if event.started_at is None or own.recorded_whole:
             own.time = other.time
         if event.started_at is None:
@@ -168,6 +175,11 @@ def _enrich(own: Entry, other: Entry, reporter: Reporter) -> None:
         own.asked_by = other.asked_by
         if isinstance(event, ToolCall) and isinstance(seen, ToolCall) and not reporter.reports_model_calls:
             update["id"] = event.id or seen.id
+    if other.built_in and isinstance(event, ToolCall) and isinstance(seen, ToolCall):
+        if event.name.startswith("mcp_server:"):  # PydanticAI names the server, and a criterion names the tool
+            update |= {"name": seen.name, "arguments": seen.arguments}
+        if event.error is None and (seen.error or event.result is None):
+            update |= {"result": seen.result, "error": seen.error}
     own.event = event.model_copy(update=update)
 
 

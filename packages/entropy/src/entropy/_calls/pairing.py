@@ -22,6 +22,7 @@ class Entry:
     call: WireCall | None = None
     asked_by: Entry | None = None
     answered: bool = False
+    built_in: bool = False  # a call of one of the provider's own tools
     recorded_whole: bool = False  # it was added when it had ended, so its times are the program's word
     tool_ids: set[str] = field(default_factory=set)
     original: Event | None = None  # as an inner agent gave it, which the outer one may have passed on
@@ -61,9 +62,11 @@ def pair_tools(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
     rules: list[_Rule] = [
         _passed_on,
         lambda own, other: getattr(own.event, "id", None) and alike(own, other, "id", "name"),
+        lambda own, other: other.built_in and other.event.id and alike(own, other, "id"),
         lambda own, other: _same_lane(own, other) and alike(own, other, "name") and _same_arguments(own, other),
         lambda own, other: alike(own, other, "name", "sender", "recipient") and _same_arguments(own, other),
         lambda own, other: other.call and alike(own, other, "name") and not _before(own, other),
+        lambda own, other: other.built_in and _same_reply_asked(own, other) and _same_arguments(own, other),
         _renamed,
     ]
     _pair(reported, others, rules)
@@ -116,11 +119,19 @@ def _another_model(own: Any, other: Any) -> bool:
     """Both the name and the usage differ. A name alone may be an alias, and usage alone an estimate."""
     names = [name for name in (other.model, other.response_model) if name]
     named_apart = bool(own.model and names) and not any(name in own.model or own.model in name for name in names)
+    if other.origin == "wire" and other.host is None:  # it could not be read, so its name is all that we have
+        return named_apart
     return named_apart and bool(own.output_tokens and other.output_tokens and own.output_tokens != other.output_tokens)
 
 
 def _same_lane(own: Entry, other: Entry) -> bool:
     return other.call is not None and own.event.branch == other.call.branch
+
+
+def _same_reply_asked(own: Entry, other: Entry) -> bool:
+    """A framework may give a provider's tool a name and an id of its own."""
+    asker = other.asked_by.same if other.asked_by else None
+    return own.event.type == "tool_call" and asker is not None and own.asked_by is asker
 
 
 def _same_arguments(own: Any, other: Any) -> bool:
@@ -133,7 +144,7 @@ def _renamed(own: Any, other: Any) -> bool:
     mine, seen = own.event, other.event
     if other.call is None or mine.type != "tool_call" or mine.name in other.call.prompt.tools or _before(own, other):
         return False
-    if list(plain(mine.arguments).values()) != list(seen.arguments.values()):
+    if other.built_in or list(plain(mine.arguments).values()) != list(seen.arguments.values()):
         return False
     results = ({"input": plain(mine.result)}, plain(mine.result), {"input": str(mine.result)})
     return not other.answered or tool_arguments(seen.result) in results

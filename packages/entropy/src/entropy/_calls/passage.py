@@ -8,35 +8,38 @@ from dataclasses import replace
 from typing import Any
 
 from .._records.error import describe
-from .._records.routes import is_embedding
+from .._records.routes import is_embedding, unread_api
 from . import strays
-from .builder import active_branch, active_builder
+from .builder import TraceBuilder, active_branch, active_builder
 from .dialects import PromptReader, dialect_for
 from .embeddings import Embedding, embedding_model
 from .interceptors import Interceptor, InterceptorFailed, ModelReply, ModelRequest, overriding
 from .sending import Link, Sender, beneath_a_tap
 from .trial_calls import TrialCalls, active_calls, active_pool
+from .unread import UnreadCall, unread_request
 from .wire_call import WireCall
 
 
 def may_call_a_model(method: str, path: str) -> bool:
     """Whether a request may be a model call which no other tap has."""
-    return method == "POST" and not beneath_a_tap.get() and (dialect_for(path) is not None or is_embedding(path))
+    if method != "POST" or beneath_a_tap.get():
+        return False
+    return bool(dialect_for(path) or is_embedding(path) or unread_api(path))
 
 
-def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | None:
+def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | UnreadCall | None:
     """The passage for a request, or ``None`` if it is to be left alone. ``origin`` is its scheme and host."""
     calls = active_calls.get()
     if calls is not None and not calls.wire:
         return None
     calls = None if calls is None or calls.outlived() else calls
-    if (dialect := dialect_for(path)) is None:
+    if (dialect := dialect_for(path)) is None and is_embedding(path):
         model = embedding_model(path, body)
         if model and calls is None:
             strays.report_model_call()
         return Embedding(calls, model) if model and calls is not None else None
-    if (prompt := (calls or PromptReader()).read(dialect, path, body)) is None:
-        return None
+    if dialect is None or (prompt := (calls or PromptReader()).read(dialect, path, body)) is None:
+        return _catch_unread(calls, origin.partition("//")[2], path, body)
     if calls is None or strays.is_anothers(calls, prompt):
         strays.report_model_call()
         strays.tell_interceptors(prompt)
@@ -48,13 +51,29 @@ def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | None:
     calls.refuse_if_abandoned()
     call = WireCall(prompt, origin + path, origin.partition("//")[2], calls.caller, calls.turn)
     call.branch, call.pool = active_branch.get(), active_pool.get()
-    builder = active_builder.get()
-    if builder is None or builder._ended:
-        builder = calls.builder
-    if builder is not None:
+    if (builder := _builder_of(calls)) is not None:
         builder._see(call)
     calls.seen.append(call)
     return Passage(calls, call, body, calls.interceptors if builder is None else builder._interceptors)
+
+
+def _catch_unread(calls: TrialCalls | None, host: str, path: str, body: bytes) -> UnreadCall | None:
+    if (found := unread_request(host, path, body)) is None:
+        return None
+    api, prompt = found
+    if calls is None:
+        strays.report_model_call()
+        strays.tell_interceptors(prompt)
+        return None
+    calls.refuse_if_abandoned()
+    builder = _builder_of(calls)
+    strays.tell_interceptors(prompt, calls.interceptors if builder is None else builder._interceptors)
+    return UnreadCall(calls, builder, api, prompt.model)
+
+
+def _builder_of(calls: TrialCalls) -> TraceBuilder | None:
+    builder = active_builder.get()
+    return calls.builder if builder is None or builder._ended else builder
 
 
 class Passage:

@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .dialects import Completion
-from .dialects.loose import mappings, string
+from .dialects.anthropic import compactions
+from .dialects.loose import count, mapping, string
 
 if TYPE_CHECKING:
     from genai_prices import Usage
@@ -59,15 +60,35 @@ def minute() -> int:
 def price_of_reply(listing: Listing, dialect: str, reply: Completion) -> float | None:
     asked = ("service_tier", reply.service_tier or ""), ("speed", string(reply.usage.get("speed")))
     context = tuple(pair for pair in asked if pair[1])
-    # Anthropic leaves the summing up of a long conversation out of a reply's own counts.
-    compactions = [part for part in mappings(reply.usage.get("iterations")) if part.get("type") == "compaction"]
     try:
-        counts = [vars(_extract(dialect, listing.provider, usage)) for usage in (reply.usage, *compactions)]
-        counts[0] = counts[0] | reply.searches
+        if not all(_has_price(listing, context, unit) for unit, n in reply.searches.items() if n):
+            return None
+        counts = [
+            vars(_extract(dialect, listing.provider, usage)) for usage in (reply.usage, *compactions(reply.usage))
+        ]
+        counts[0] = counts[0] | reply.searches | (_chat_counts(reply) if dialect == "chat" else {})
         total = sum(_price(listing, context, {name: n for name, n in used.items() if n}) for used in counts)
     except (LookupError, ValueError, TypeError, ArithmeticError):  # counts that are missing or contradict each other
         return None
     return total or None  # the list also holds models that it has no price for
+
+
+def _has_price(listing: Listing, context: _Context, searches: str) -> bool:
+    """genai-prices takes a search that it has no price for as free. A fee for each request covers it."""
+    prices = _calculate(listing, context, {"input_tokens": 1}).model_price
+    return any(getattr(prices, f"{unit}_kcount", None) for unit in (searches, "requests"))
+
+
+def _chat_counts(reply: Completion) -> dict[str, int | None]:
+    """Hosts of the chat API count in their own ways, and behind a gateway only the reply shows which one it is."""
+    writes = mapping(mapping(reply.usage.get("prompt_tokens_details")).get("cache_creation_token_details"))
+    return {
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "cache_read_tokens": reply.cached_tokens,
+        "cache_write_tokens": reply.cache_write_tokens,
+        "cache_write_1h_tokens": count(writes.get("ephemeral_1h_input_tokens")),
+    }
 
 
 def _price(listing: Listing, context: _Context, counts: dict[str, int]) -> float:
@@ -109,6 +130,8 @@ def _extract(dialect: str, provider: Provider, usage: dict[str, Any]) -> Usage:
     from genai_prices.data_snapshot import get_snapshot
 
     home, flavor, guest_flavor = USAGE_FORMS[dialect]
+    if (provider.id, dialect) == ("perplexity", "chat"):
+        guest_flavor = "default"
     if provider.id != home and any(extractor.api_flavor == guest_flavor for extractor in provider.extractors or ()):
         flavor = guest_flavor
     else:

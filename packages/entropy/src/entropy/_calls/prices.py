@@ -16,6 +16,8 @@ from .dialects import Completion, Prompt
 from .price_list import USAGE_FORMS, find_listing, minute, price_by_name, price_of_reply
 
 _DATED = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
+BILLED_APART = ("image_generation", "code_interpreter", "shell", "google_maps", "nova_grounding")
+"""The hosted tools whose charge no reply shows, and which may cost more than the tokens do."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,15 @@ class Pricer:
         return next((self.prices[name] for name in names if name in self.prices), None)
 
 
-def reply_price(prompt: Prompt, completion: Completion, url: str) -> float | None:
+def reply_price(prompt: Prompt, completion: Completion, url: str, asked: str | None = None) -> float | None:
     """The list price of a reply in US dollars, by the provider at ``url`` and the model that answered, if known."""
-    if completion.input_tokens is None or completion.output_tokens is None:
+    if completion.input_tokens is None or completion.output_tokens is None or completion.unread:
         return None
+    if completion.free:
+        return 0.0
     if prompt.dialect not in USAGE_FORMS or not has_price_data():
         return None
-    listing = find_listing(prompt.dialect, url.partition("?")[0], completion.model or "", prompt.model)
+    if any(call.name in BILLED_APART for call in completion.hosted_calls):
+        return None
+    listing = find_listing(prompt.dialect, url.partition("?")[0], completion.model or "", asked or prompt.model)
     return None if listing is None else price_of_reply(listing, prompt.dialect, completion)

@@ -106,7 +106,7 @@ class Sender:
             finally:
                 beneath_a_tap.reset(token)
                 if self._earlier is not None:  # until now, its fault was the last word on this request
-                    self._earlier.call.repeated = True
+                    self._earlier.call.repeated = not self._earlier.call.completion.hosted_calls
             if call.delayed and call.status == 403 and b"Signature expired" in call.body:
                 call.cancelled, call.fault = True, None  # our wait spoiled it, and the key is good
             if call.fault is None:
@@ -169,6 +169,8 @@ class Sender:
         fault, endpoint, link = self._call.fault, self._endpoint, self._link
         assert fault is not None
         if endpoint is None or link.mocked or fault.kind != "provider" or self._earlier is not None or endpoint.dead:
+            return None
+        if self._call.completion.hosted_calls:  # the provider would run them again
             return None
         if headers.get("x-should-retry") == "false" or (error is not None and not self._may_mend(error)):
             return None

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from .._runtime.loops import running_loop
 from .dialects import Prompt
+from .interceptors import Interceptor
 from .trial_calls import TrialCalls, active_pool
 
 _TURNS_TO_END = 20  # of the event loop, for a task that is only winding up
@@ -29,15 +31,16 @@ def report_tool_call() -> None:
         calls.lacks_tools |= getattr(getattr(calls.builder, "_owner", None), "_traces_tools", False)
 
 
-def tell_interceptors(prompt: Prompt) -> None:
-    """The call could be for any trial in progress, so each is told, even if the first refuses it."""
+def tell_interceptors(prompt: Prompt, interceptors: Sequence[Interceptor] | None = None) -> None:
+    """Tell each, even if the first refuses the call. By default, it could be for any trial in progress."""
+    if interceptors is None:
+        interceptors = [interceptor for calls in in_flight.copy() for interceptor in calls.interceptors]
     refusals = []
-    for calls in in_flight.copy():
-        for interceptor in calls.interceptors:
-            try:
-                interceptor.on_stray(prompt)
-            except Exception as error:
-                refusals.append(error)
+    for interceptor in interceptors:
+        try:
+            interceptor.on_stray(prompt)
+        except Exception as error:
+            refusals.append(error)
     if refusals:
         raise refusals[0]
 

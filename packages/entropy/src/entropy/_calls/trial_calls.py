@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 from .._records.events import LLMCall
 from .._records.exchange import Caller, Exchange
+from .._records.routes import UnreadApi
 from .._runtime.loops import running_loop
 from .blame import unanswered
 from .clock import WaitClock
@@ -57,6 +58,7 @@ class TrialCalls(WaitClock):
     marked: frozenset[str] = frozenset()  # the tools with @traced_tool that it defined or called
     lacks_models = False  # a model call that may have been its own is not in its record
     lacks_tools = False  # the same for a tool call
+    unread: frozenset[UnreadApi] = frozenset()  # the APIs that the agent has called, and that the wire cannot read
 
     def __init__(self, wire: bool, endpoints: Endpoints | None = None, retries: int = 0, who: Hashable = None) -> None:
         """With no ``retries``, calls are only recorded. ``who`` is the same for each attempt at one trial."""
@@ -74,6 +76,10 @@ class TrialCalls(WaitClock):
     def add_extra(self, caller: Caller, call: LLMCall) -> None:
         with _starting:
             self.extra += ((caller, call),)
+
+    def add_unread(self, api: UnreadApi) -> None:
+        with _starting:
+            self.unread |= {api}
 
     def refuse_if_abandoned(self) -> None:
         if self.abandoned and not self.outlived():

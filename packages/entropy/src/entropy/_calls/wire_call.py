@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from time import time
+from typing import Any
 
 from .._records.error import describe
 from .._records.events import LLMCall
@@ -14,6 +15,7 @@ from .interceptors import ModelReply
 from .prices import reply_price
 
 UNFINISHED = "the run ended before this call did"
+TOKEN_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 _STOPPED_SHORT = "the stream ended before the reply did"
 
 
@@ -29,6 +31,7 @@ class WireCall:
     cut = False  # the connection broke
     served = False  # an interceptor gave the reply, and no model was called
     changed = False  # the reply is an interceptor's, whether or not a model was called
+    invented = False  # the interceptor did not take it from a record
     following = False  # its reply is a stream, which the caller reads
     delayed = False  # we have made it wait
     cancelled = False  # the agent gave up on it
@@ -58,6 +61,15 @@ class WireCall:
         """Whether any of a model's answer has reached the caller."""
         return self.ok or bool(self.pieces or self.completion.text or self.completion.tool_calls)
 
+    @property
+    def unread(self) -> str | None:
+        """What its reply holds that could not be read."""
+        reply = self.completion
+        if reply.unread or reply.finished or reply.text or reply.tool_calls or not self.ok or self.invented:
+            return reply.unread
+        closed_early = self.following and bool(reply.model or not self.body)
+        return None if closed_early else "a reply in an unknown form"
+
     def got(self, status: int, headers: Mapping[str, str], body: bytes | None) -> None:
         """Take the reply to one try. With no ``body``, it is a stream, whose ``pieces`` are still to come."""
         self.status, self.content_type, self._headers = status, headers.get("content-type", ""), headers
@@ -72,7 +84,7 @@ class WireCall:
 
     def replace(self, reply: ModelReply) -> None:
         """Take an interceptor's reply. The model's own, if there was one, is still what was paid for."""
-        billed, self.changed = self._billed, True
+        billed, self.changed, self.invented = self._billed, True, not reply.recorded
         self.got(reply.status, {"content-type": reply.content_type}, reply.body)
         self._billed, self.fault = billed, None
         if reply.cut:
@@ -100,17 +112,11 @@ class WireCall:
 
     def event(self) -> LLMCall:
         billed, prompt = self._billed, self.prompt
-        counts = billed.input_tokens, billed.output_tokens, billed.cached_tokens, billed.cache_write_tokens
-        if self.served:
-            counts = 0, 0, None, None
         return LLMCall(
-            model=prompt.model,
+            model=self.completion.fallback or prompt.model,
             input_text=prompt.text,
             output_text=self.completion.text,
-            input_tokens=counts[0],
-            output_tokens=counts[1],
-            cached_tokens=counts[2],
-            cache_write_tokens=counts[3],
+            **{"input_tokens": 0, "output_tokens": 0} if self.served else _tokens(billed),
             latency_ms=max((self.ended_at or time()) - self.started_at - self.waited, 0.0) * 1000,
             error=self.error if self.ended_at else UNFINISHED,
             started_at=self.started_at,
@@ -120,6 +126,11 @@ class WireCall:
             host=self.host,
             cost=0.0 if self.served else reply_price(prompt, billed, self.url),
         )
+
+    def other_models(self) -> list[LLMCall]:
+        """What the provider billed for the models that it asked on the way, such as an advisor."""
+        costs = ((part, reply_price(self.prompt, part, self.url, part.model)) for part in self._billed.other_models)
+        return [LLMCall(model=part.model or "", host=self.host, cost=cost, **_tokens(part)) for part, cost in costs]
 
     def exchange(self) -> Exchange:
         return Exchange(
@@ -150,6 +161,10 @@ class WireCall:
         if self.fault or self.status >= 400 or self.completion.error:
             said = self.fault.message if self.fault else describe(self.completion.error or "")
             self.error = f"HTTP {self.status}: {said}".removesuffix(": ") if self.status >= 400 else said
+
+
+def _tokens(reply: Completion) -> dict[str, Any]:
+    return {} if reply.unread else {name: getattr(reply, name) for name in TOKEN_COUNTS}
 
 
 def _last_words(prompt: Prompt) -> str:

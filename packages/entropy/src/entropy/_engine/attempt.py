@@ -23,6 +23,7 @@ from .._identity.values import private_copy
 from .._records.error import RunError, describe
 from .._records.exchange import Caller
 from .._records.run import AgentRun, join_turns, one_turn
+from .._results.sight import UNREAD
 from .._results.trial import Status
 from .._runtime import threads
 from .._runtime.loops import stops_us
@@ -30,7 +31,8 @@ from .._runtime.scope import TrialContext, active_trial
 from .setups import enter_setup
 from .users import TURNS_SPENT, UserFailed, ask_user
 from .watchdog import GRACE_SECONDS
-from .wire_notes import ANSWERED_AFTER_A_FAULT, NOTHING_RECORDED, EmptyTrace
+from .watching import rests_on_unread
+from .wire_notes import ANSWERED_AFTER_A_FAULT, NOTHING_RECORDED, EmptyTrace, unread_notes
 
 Outcome = tuple[Status, str, AgentRun]
 _Phase = Literal["setup", "user", "agent", "check", "cleanup"]
@@ -204,6 +206,8 @@ class Attempt:
                 return self._expired or self.timed_out()
             if self.trial._has_metadata:
                 run = turns.with_metadata(run, self.trial)
+            unread = tuple(unread_notes(run, self.calls)) if self.calls.seen or self.calls.unread else ()
+            self.notes += unread
             if run.error is not None:
                 return "timeout" if run.error.kind == "timeout" else "error", str(run.error), run
             self._enter("check")
@@ -212,7 +216,10 @@ class Attempt:
             else:
                 await grading.apply(case, run.model_copy(update={"events": (empty := EmptyTrace())}))
                 self.notes += (NOTHING_RECORDED,) if empty.read else ()
-            self.grade = grade = grading.grade()
+            grade = grading.grade()
+            if (unread or self.calls.unread) and rests_on_unread(case, grade, run, self.calls, self.answering):
+                grade = Grade("check_error", UNREAD, "trace", {})
+            self.grade = grade
             self._outcome = (grade.status, grade.reason, run)
             return self._outcome
         except (UserFailed, InterceptorFailed) as error:

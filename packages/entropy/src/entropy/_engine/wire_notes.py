@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from .._calls.blame import fallbacks
-from .._calls.prices import has_price_data
+from .._calls.prices import BILLED_APART, has_price_data
 from .._calls.trial_calls import TrialCalls
 from .._dataset.case import Case
 from .._install import install_command
@@ -26,6 +26,7 @@ STRAYS = (
     "so the totals that may lack them are unknown. Use a ThreadPoolExecutor, start a thread with "
     "contextvars.copy_context().run, or give each trial its own worker and end it with the trial."
 )
+_UNKNOWN, _MAY_LACK_TOOLS = "Tokens and cost are unknown", ", and the trace may lack tools"
 
 
 class EmptyTrace(tuple[Event, ...]):
@@ -59,13 +60,32 @@ def fallback_notes(calls: TrialCalls) -> Iterator[str]:
         )
 
 
+def has_unread_call(run: AgentRun) -> bool:
+    """Whether it has a call to an API that the wire cannot read, and that nobody reported."""
+    return any(call.origin == "wire" and call.host is None for call in run.llm_calls)
+
+
+def unread_notes(run: AgentRun, calls: TrialCalls) -> Iterator[str]:
+    for call in calls.agents():
+        if call.unread:
+            yield f"{call.prompt.model} sent {call.unread}, which EntroPy cannot read. {_UNKNOWN}{_MAY_LACK_TOOLS}."
+    for api in sorted(calls.unread) if calls.unread and has_unread_call(run) else ():
+        yield (
+            f"EntroPy cannot read {api.name}. {_UNKNOWN}{'' if api.tools == 'none' else _MAY_LACK_TOOLS}. "
+            "To count such a call, report it with record(LLMCall(...))."
+        )
+
+
 def usage_notes(run: AgentRun, price: Callable[[LLMCall], float | None]) -> Iterator[str]:
-    for call in metered(call for call in run.llm_calls if call.origin == "wire"):
+    apart = next((call.name for call in run.tool_calls if call.origin == "wire" and call.name in BILLED_APART), None)
+    for call in metered(call for call in run.llm_calls if call.origin == "wire" and call.host is not None):
         if call.input_tokens is None or call.output_tokens is None:
             yield (
                 f"Calls to {call.model} gave no token usage, so tokens and cost are unknown. "
                 'For a chat stream, ask for stream_options={"include_usage": True}.'
             )
+        elif price(call) is None and apart and has_price_data():
+            yield f"No reply shows what {apart} costs, so the cost is unknown. Suite(prices=...) counts tokens alone."
         elif price(call) is None:
             install = "" if has_price_data() else f", or install the price list: {install_command('cost')}"
             said = f"{call.model} has no known price, so the cost is unknown."

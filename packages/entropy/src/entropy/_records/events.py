@@ -37,7 +37,7 @@ class LLMCall(Record):
     """One request to a model.
 
     Attributes:
-        model: The model that was asked for.
+        model: The model that was asked for, or the fallback that the provider asked in its place.
         input_text: The prompt, a line for each message.
         output_text: The text of the reply.
         input_tokens: The size of the prompt, with the cached part. Like all usage, it is ``None`` when unknown.
@@ -53,7 +53,7 @@ class LLMCall(Record):
             agent or a thread of a pool.
         branch: Where in parallel work it happened: a fork's name and a lane's name, and two more for each fork inside.
         response_model: The model that answered, as its reply names it.
-        host: Where the request went, if the wire saw it.
+        host: Where the request went, if the wire read it.
         cost: The list price of its reply in US dollars, if the wire saw it and the price is known.
     """
 

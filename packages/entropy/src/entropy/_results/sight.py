@@ -16,14 +16,18 @@ _BLIND = (
 )
 _HIDDEN = (
     "forbidden_tools cannot be checked, since tools may have run where no trial saw them: in code that the model "
-    "wrote, a plain thread or a worker that trials share. Run them in the trial's own task, or check their effect with "
-    "a setup and a check"
+    "wrote, a plain thread, a worker that trials share or a reply that EntroPy could not read. Run them in the trial's "
+    "own task, or check their effect with a setup and a check"
 )
 _CACHED = (
     "it made no model call, and repeats an answer for which another trial made one, so a cache answered. Turn the "
     "cache off, or clear it in a setup"
 )
 _NO_TRACE = "its criteria look at its calls, which may have been made by a thread or a worker that no trial owns"
+UNREAD = (
+    "its criteria look at its tools, and EntroPy could not read a reply that may have called some. Mark the tools "
+    "with @traced_tool, or check their effect with a setup and a check"
+)
 
 
 class Sight:
@@ -70,7 +74,7 @@ def without_its_trace(trial: Trial) -> Trial:
 
 def is_unseen(trial: Trial) -> bool:
     """Whether other criteria would be no better placed to grade this trial."""
-    return trial.status == "check_error" and trial.reason in (_CACHED, _NO_TRACE)
+    return trial.status == "check_error" and trial.reason in (_CACHED, _NO_TRACE, UNREAD)
 
 
 def _answer(trial: Trial) -> tuple[str, str | None, bool]:

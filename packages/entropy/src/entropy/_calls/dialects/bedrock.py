@@ -3,7 +3,7 @@
 from urllib.parse import unquote
 
 from .loose import count, mapping, mappings, plus, string
-from .messages import read_blocks
+from .messages import add_tools, read_blocks
 from .shapes import Completion, Dialect, Json, Request
 
 _ERROR_TYPES = {
@@ -14,6 +14,11 @@ _ERROR_TYPES = {
     424: "ModelErrorException",
     429: "ThrottlingException",
     503: "ServiceUnavailableException",
+}
+# Any other kind of block may be a tool call, and leaves the reply unread.
+KNOWN_BLOCKS = {
+    *("text", "toolUse", "toolResult", "reasoningContent", "citation", "citationsContent", "searchResult"),
+    *("image", "document", "video", "audio", "guardContent", "cachePoint", "toolAddition", "toolRemoval"),
 }
 
 
@@ -30,17 +35,22 @@ def split(path: str, body: Json) -> Request | None:
 
 def join(frames: list[Json]) -> Completion:
     reply, content = Completion(), []
-    calls: dict[int | None, Json] = {}
+    begun: dict[int | None, Json] = {}
     for frame in frames:
         event = mapping(frame.get("contentBlockDelta") or frame.get("contentBlockStart"))
         piece = mapping(event.get("delta") or event.get("start"))
-        if use := mapping(piece.get("toolUse")):
-            index = count(event.get("contentBlockIndex"))
-            if index not in calls:
-                calls[index] = {**use, "input": ""}
-                content.append({"toolUse": calls[index]})
-            calls[index]["input"] += string(use.get("input"))
-        elif "text" in piece:
+        index, use = count(event.get("contentBlockIndex")), mapping(piece.get("toolUse"))
+        if use and ("start" in event or index not in begun):
+            begun[index] = {**use, "input": string(use.get("input"))}
+            content.append({"toolUse": begun[index]})
+        elif use:
+            begun[index]["input"] = string(begun[index].get("input")) + string(use.get("input"))
+        elif result := mapping(piece.get("toolResult")):
+            begun[index] = {**result, "content": []}
+            content.append({"toolResult": begun[index]})
+        elif "toolResult" in piece and index in begun:
+            begun[index]["content"] = mappings(begun[index].get("content")) + mappings(piece["toolResult"])
+        else:
             content.append(piece)
         content += mappings(mapping(mapping(frame.get("output")).get("message")).get("content"))
         reply.finished |= "output" in frame or "messageStop" in frame
@@ -50,7 +60,11 @@ def join(frames: list[Json]) -> Completion:
         router = mapping(mapping(about.get("trace")).get("promptRouter"))
         reply.model = string(router.get("invokedModelId")) or reply.model
     said, usage = read_blocks("assistant", content, ""), reply.usage
-    reply.text, reply.tool_calls = said.text, said.tool_calls
+    reply.text = said.text
+    add_tools(reply, said.tool_calls, said.tool_answers)
+    for block in content:
+        if block and KNOWN_BLOCKS.isdisjoint(block):
+            reply.unread = f"a content block of the kind {min(block)!r}"
     reply.cached_tokens = count(usage.get("cacheReadInputTokens"))
     reply.cache_write_tokens = count(usage.get("cacheWriteInputTokens"))
     reply.input_tokens = plus(count(usage.get("inputTokens")), reply.cached_tokens, reply.cache_write_tokens)

@@ -36,6 +36,11 @@ def read_frames(content_type: str, body: bytes) -> list[Frame]:
     return frames
 
 
+def json_object(body: bytes) -> Json:
+    """The first JSON object of a body, or an empty one."""
+    return next((frame.data for frame in read_frames("application/json", body)), {})
+
+
 def between_frames(content_type: str, body: bytes, frames: list[Frame]) -> list[str]:
     """The text before, between and after the frames: comments, a frame that was cut, or a body that is not JSON."""
     if _is_aws(content_type, body):

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._records.events import tool_arguments
+from .built_in import ANSWER_ITEMS, CALL_ITEMS, built_in_answer, built_in_call
 from .loose import mapping, mappings, string
-from .shapes import AskedTool, Json, PromptMessage, ToolAnswer
+from .shapes import AskedTool, Completion, HostedTool, Json, PromptMessage, ToolAnswer
 
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system", "function": "tool"}
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "custom_tool_call")
 _ANSWER_BLOCKS = ("tool_result", "function_call_output", "custom_tool_call_output", "tool_call_response")
+TOOL_ITEMS = frozenset((*_CALL_BLOCKS, *_ANSWER_BLOCKS, *CALL_ITEMS, *ANSWER_ITEMS))
 
 
 def read_messages(messages: Iterable[Any]) -> tuple[PromptMessage, ...]:
@@ -34,7 +36,7 @@ def read_message(message: Any) -> PromptMessage:
     content = message.get("content", message.get("parts"))
     if len(message) == 2 and isinstance(content, str) and role in ("user", "assistant", "system"):
         return PromptMessage(role, content)
-    if role in _CALL_BLOCKS or role in _ANSWER_BLOCKS:  # in Responses, these are items beside the messages
+    if role in TOOL_ITEMS:  # in Responses, these are items beside the messages
         return read_blocks("assistant", [message])
     if role == "reasoning":
         return PromptMessage("assistant")
@@ -45,17 +47,24 @@ def read_message(message: Any) -> PromptMessage:
         return PromptMessage(role, "", (), (ToolAnswer(_id(message), string(name) or None, _result(content), failed),))
     calls = mappings(message.get("tool_calls")) or mappings([message.get("function_call")])
     text = read.text or string(message.get("refusal"))
-    return PromptMessage(read.role, text, tuple(map(asked_tool, calls)) or read.tool_calls, read.tool_answers)
+    # LangChain lists the agent's calls beside the content, which holds them too, and the provider's.
+    in_content = (call for call in read.tool_calls if not calls or isinstance(call, HostedTool))
+    return PromptMessage(read.role, text, (*in_content, *map(asked_tool, calls)), read.tool_answers)
 
 
 def read_blocks(role: str, content: Any, separator: str = "\n") -> PromptMessage:
     """A message from its content: text, or a list of blocks."""
     if isinstance(content, str):
         return PromptMessage(role, content)
-    texts, calls, answers = [], [], []
+    texts: list[str] = []
+    calls: list[AskedTool] = []
+    answers: list[ToolAnswer] = []
     for block in content if isinstance(content, list) else [content]:
         if not isinstance(block, dict):
             texts.append(string(block))
+        elif built_in := built_in_call(block):
+            calls.append(built_in)
+            answers += filter(None, [_answer_in(block)])
         elif call := _call_in(block):
             calls.append(asked_tool(call))
         elif answer := _answer_in(block):
@@ -65,7 +74,20 @@ def read_blocks(role: str, content: Any, separator: str = "\n") -> PromptMessage
         elif block.get("type") == "refusal":
             texts.append(string(block.get("refusal")))
     text = separator.join(filter(None, texts))
-    return PromptMessage("tool" if answers and not text else role, text, tuple(calls), tuple(answers))
+    return PromptMessage("tool" if answers and not (text or calls) else role, text, tuple(calls), tuple(answers))
+
+
+def add_tools(reply: Completion, calls: Iterable[AskedTool], answers: Iterable[ToolAnswer] = ()) -> None:
+    """Give a reply its tools. One whose result comes in the same reply was run by the provider, whatever its kind."""
+    reply.tool_answers += tuple(answers)
+    answered = {answer.id for answer in reply.tool_answers if answer.id}
+    for call in calls:
+        if not call.name:
+            reply.unread = "a tool call with no name"
+        elif isinstance(call, HostedTool) or call.id in answered:
+            reply.hosted_calls += (HostedTool(*call),)
+        else:
+            reply.tool_calls += (call,)
 
 
 def asked_tool(call: Json) -> AskedTool:
@@ -84,6 +106,8 @@ def _answer_in(block: Json) -> ToolAnswer | None:
     if block.get("type") in _ANSWER_BLOCKS:
         result = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
         return ToolAnswer(_id(block), string(block.get("name")) or None, _result(result), bool(block.get("is_error")))
+    if built_in := built_in_answer(block):
+        return built_in._replace(result=_result(built_in.result))
     if answer := mapping(block.get("toolResult")):
         return ToolAnswer(_id(answer), None, _result(answer.get("content")), answer.get("status") == "error")
     if answer := mapping(block.get("functionResponse") or block.get("function_response")):

@@ -1,7 +1,7 @@
 """Ollama's own API: chat, and generate."""
 
 from .loose import count, mapping, mappings, string
-from .messages import asked_tool
+from .messages import add_tools, asked_tool
 from .shapes import Completion, Dialect, Json, Request
 
 
@@ -25,7 +25,8 @@ def join(frames: list[Json]) -> Completion:
             reply.finished = True
             reply.input_tokens = count(frame.get("prompt_eval_count"))
             reply.output_tokens = count(frame.get("eval_count"))
-    reply.text, reply.tool_calls = "".join(texts), tuple(map(asked_tool, calls))
+    reply.text = "".join(texts)
+    add_tools(reply, map(asked_tool, calls))
     return reply
 
 

@@ -25,6 +25,18 @@ class AskedTool(NamedTuple):
     arguments: dict[str, Any]
 
 
+class BuiltInTool(AskedTool):
+    """A call of a tool that the provider defines, such as ``shell``. A framework may run it and not report it."""
+
+    __slots__ = ()
+
+
+class HostedTool(BuiltInTool):
+    """A call of a tool that the provider also runs, such as ``web_search``."""
+
+    __slots__ = ()
+
+
 class ToolAnswer(NamedTuple):
     """A tool's result, as it was sent back to the model.
 
@@ -85,7 +97,7 @@ class Completion:
 
     Attributes:
         text: What the model said, without its reasoning.
-        tool_calls: The tools that it asks the agent to run. Those that the provider ran itself are left out.
+        tool_calls: The tools that it asks the agent to run.
         model: The model that answered, if the reply names it.
         input_tokens: The size of the prompt, with the cached part. Like all usage, it is ``None`` when unknown.
         output_tokens: The size of the reply, with its reasoning.
@@ -97,6 +109,12 @@ class Completion:
         usage: The usage, as the provider wrote it.
         searches: How many paid searches the provider ran and left out of ``usage``, by genai-prices' names.
         service_tier: The tier that served the call, if the reply names it.
+        hosted_calls: The tools that the provider ran itself, such as a search or the tool of an MCP server.
+        tool_answers: The results of such tools, which an earlier reply may have called.
+        other_models: The usage of each other model that was paid for, such as an advisor. The counts above lack it.
+        fallback: The model that the provider asked in place of one that declined, if it did.
+        free: Whether the provider bills none of the counts above, as for some refusals.
+        unread: What it holds that could not be read, if anything. Its tools and its usage may then be incomplete.
     """
 
     text: str = ""
@@ -112,6 +130,12 @@ class Completion:
     usage: Json = field(default_factory=dict)
     searches: dict[str, int] = field(default_factory=dict)
     service_tier: str | None = None
+    hosted_calls: tuple[AskedTool, ...] = ()
+    tool_answers: tuple[ToolAnswer, ...] = ()
+    other_models: tuple[Completion, ...] = ()
+    fallback: str | None = None
+    free: bool = False
+    unread: str | None = None
 
 
 class Request(NamedTuple):
