@@ -184,7 +184,8 @@ def test_what_is_not_a_client_is_refused():
 
 def test_the_default_model_is_one_that_the_sdk_lists_and_has_not_retired(monkeypatch):
     def default():
-        return from_anthropic(Anthropic(api_key="dummy")).fingerprint()["model"]
+        with ModelServer() as server:
+            return from_anthropic(Anthropic(base_url=server.url, api_key="dummy"))("Hi").llm_calls[0].model
 
     listed, usual = get_args(get_args(Model)[0]), default()
     assert usual in listed and usual not in DEPRECATED_MODELS

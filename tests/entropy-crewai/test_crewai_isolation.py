@@ -113,26 +113,19 @@ def flow_with(url, description):
 
 
 @pytest.mark.parametrize(
-    ("make", "first", "edited", "part"),
+    ("make", "first", "edited"),
     [
-        (crew, "Answer {input}", "Ignore {input}", "prompt"),
-        (lambda url, text: crew_of(agent(url), others=[agent(url, role="b", goal=text)]), "a", "b", "prompt"),
-        (lambda url, heat: agent(url, llm=llm(url, temperature=heat)), 0, 1, "model"),
-        (lambda url, answer: agent(url, [tool_class(answer)]), "yes", "no", "tools"),
-        (flow_with, "Answer {input}", "Ignore {input}", "settings"),
+        (crew, "Answer {input}", "Ignore {input}"),
+        (lambda url, text: crew_of(agent(url), others=[agent(url, role="b", goal=text)]), "a", "b"),
+        (lambda url, heat: agent(url, llm=llm(url, temperature=heat)), 0, 1),
+        (lambda url, answer: agent(url, [tool_class(answer)]), "yes", "no"),
+        (flow_with, "Answer {input}", "Ignore {input}"),
     ],
 )
-def test_an_edit_refuses_a_resume_and_another_port_does_not(server, tmp_path, make, first, edited, part):
+def test_an_edit_refuses_a_resume_and_another_port_does_not(server, tmp_path, make, first, edited):
     options = {"dataset": [Case("x")], "log": tmp_path / "log.jsonl"}
     Suite(seed=1).run(make(server.url, first), trials=1, **options)
     with ModelServer() as other:
         assert Suite(seed=1).run(make(other.url, first), trials=2, resume=True, **options)["passed"] == 2
-    with pytest.raises(LogError, match=part):
+    with pytest.raises(LogError):
         Suite(seed=1).run(make(server.url, edited), trials=3, resume=True, **options)
-
-
-def test_the_users_own_kickoff_leaves_the_fingerprint(server):
-    given = crew_of(agent(server.url, goal="think about {input}"), task_callback=print)
-    before = from_crewai(given).fingerprint()
-    run_as_user(given, {"input": "Paris"})
-    assert from_crewai(given).fingerprint() == before

@@ -117,14 +117,12 @@ def test_a_hierarchical_crew_delegates_before_and_after_a_run_of_its_own(server)
     server.script = delegating()
     task = Task(description="{input}", expected_output="A short answer.")
     given = Crew(agents=[agent(server.url)], tasks=[task], process=Process.hierarchical, manager_llm=llm(server.url))
-    bound, prints = from_crewai(given), []
+    bound = from_crewai(given)
     for _ in range(2):
-        prints.append(bound.fingerprint())
         results = Suite().run(bound, [Case("x", expected="Done.", expected_tools=["get_weather"])], trials=3)
         assert results["passed"] == 3
         assert [(m.sender, m.recipient) for m in results.trials[0].run.messages] == [("Crew Manager", "forecaster")]
         run_as_user(given, {"input": "mine"})
-    assert prints[0] == prints[1]
 
 
 def test_tasks_that_run_at_once_are_all_recorded(server):

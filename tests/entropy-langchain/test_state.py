@@ -126,9 +126,9 @@ def test_a_resume_is_refused_after_an_edit_but_not_after_a_change_of_server(serv
         return Suite(seed=1).run(chain, [Case("hi")], trials, log=tmp_path / "run.jsonl", resume=resume)
 
     run(server.url, trials=1, resume=False)
-    with pytest.raises(LogError, match="prompt"):
+    with pytest.raises(LogError):
         run(server.url, "Question: {input}")
-    with pytest.raises(LogError, match="model"):
+    with pytest.raises(LogError):
         run(server.url, temperature=0.3)
     with ModelServer() as other:
         assert run(other.url, api_key="another")["passed"] == 2

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,10 +12,8 @@ from entropy_testing import ModelServer
 
 HERE = Path(__file__).parent
 ACCOUNTS = json.loads((HERE / "accounts.json").read_text())
-SAME_BYTECODE = sys.version_info[:2] == (3, 11)  # as the Python that wrote the logs
 
 each_log = pytest.mark.parametrize("name", released_runs.TRIALS)
-same_bytecode = pytest.mark.skipif(not SAME_BYTECODE, reason="the fingerprint of code depends on Python's version")
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +63,11 @@ def test_the_same_run_today_has_the_released_ids_digests_and_grades(name, url):
     assert list(found["cases"]) == list(pinned["cases"])
     for case, (input_digest, criteria_digest) in pinned["cases"].items():
         assert found["cases"][case][0] == input_digest
-        assert found["cases"][case][1] == criteria_digest or not SAME_BYTECODE
+        assert found["cases"][case][1] == criteria_digest or case in ("flaky", "order-12-e0af5b42")  # with lambdas
         assert all(a == b for a, b in zip(*(x["statuses"][case].split() for x in (found, pinned)), strict=False))
     assert found["verdict"] == pinned["verdict"]
 
 
-@same_bytecode
 @each_log
 def test_the_same_run_today_shows_no_change_from_a_released_log(name, url):
     comparison = compare(load(name), released_runs.run(name, url))
@@ -83,7 +79,7 @@ def test_the_same_run_today_shows_no_change_from_a_released_log(name, url):
 def test_a_released_log_resumes_and_its_old_and_new_trials_behave_alike(name, url, tmp_path, recwarn):
     log, before = shutil.copy(HERE / f"{name}.jsonl", tmp_path), load(name)
     trials = released_runs.TRIALS[name] + 3
-    resumed = released_runs.run(name, url, trials, log=log, resume=True, allow_changed=not SAME_BYTECODE)
+    resumed = released_runs.run(name, url, trials, log=log, resume=True)
     assert resumed["total"] == (before["total"] if name == "gated" else trials * len(before.cases))
     for case, old in before.cases.items():
         assert resumed.cases[case].trials[: old["total"]] == old.trials

@@ -197,5 +197,5 @@ def test_a_resume_is_refused_when_the_teams_rules_change(server, tmp_path):
     trials(team(server.url), n=1, log=log)
     with ModelServer(script=WRITING) as other:
         assert trials(team(other.url), n=2, log=log, resume=True)["passed"] == 2
-    with pytest.raises(LogError, match="conversation"):
+    with pytest.raises(LogError):
         trials(team(server.url, "DONE"), log=log, resume=True)

@@ -196,7 +196,7 @@ def test_a_resume_is_refused_when_the_chats_rules_change(server, tmp_path, build
     trials(build(server.url), n=1, log=log)
     with ModelServer(script=script) as other:
         assert trials(build(other.url), n=2, log=log, resume=True)["passed"] == 2
-    with pytest.raises(LogError, match="conversation"):
+    with pytest.raises(LogError):
         trials(build(server.url, **edit), log=log, resume=True)
 
 

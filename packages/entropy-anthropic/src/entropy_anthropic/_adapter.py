@@ -20,7 +20,6 @@ from ._messages import blocks_of, messages_of
 from ._recorder import ask, text_of
 
 _OURS = {"messages", "stream", "tools"}
-_CONNECTION = {"extra_headers", "extra_query", "timeout", "container", "workspace_id"}
 
 _USUAL_MODEL = "claude-sonnet-4-6"
 
@@ -75,15 +74,6 @@ class AnthropicAdapter(BaseAdapter):
         self._parameters = set(inspect.signature(client.messages.create).parameters) - _OURS
         self._check(request, "The option")
         self._request = {"model": model or _default_model(), "system": system, "max_tokens": max_tokens, **request}
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        settings = {name: value for name, value in self._request.items() if name not in _CONNECTION}
-        return {
-            "prompt": settings.pop("system"),
-            "model": settings.pop("model"),
-            "tools": self._toolbox.fingerprint(),
-            "settings": {**settings, "max_model_calls": self._max_model_calls},
-        }
 
     def tool_names(self) -> list[str]:
         return self._toolbox.names()

@@ -30,7 +30,6 @@ class Toolbox:
             raise UsageError(f"tools is a {type(tools).__name__}. Pass a list of functions.")
         self.definitions: list[Any] = []
         self._runnable: dict[str, Any] = {}
-        self._code: list[Any] = []
         for position, given in enumerate(tools or ()):
             if isinstance(given, Mapping) and "input_schema" not in given and "type" in given:
                 self.definitions.append(dict(given))  # Anthropic runs it
@@ -39,14 +38,10 @@ class Toolbox:
             if tool.name in self._runnable:
                 raise UsageError(f"Two tools are called {tool.name!r}. Rename one, as in beta_tool(f, name=...).")
             self._runnable[tool.name] = tool
-            self._code.append(getattr(tool, "func", tool.call) if tool is given else given)
             self.definitions.append(tool.to_dict())
 
     def names(self) -> list[str]:
         return list(self._runnable)
-
-    def fingerprint(self) -> list[Any]:
-        return [self.definitions, self._code]
 
     async def run(self, use: ToolUseBlock, builder: TraceBuilder) -> dict[str, Any]:
         """Run and record a call, and give the block that tells the model how it went."""

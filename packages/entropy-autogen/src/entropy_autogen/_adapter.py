@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
@@ -69,9 +69,6 @@ class AutoGenAdapter(BaseAdapter):
         names = self._new_chat().names()
         if answer_from is not None and answer_from not in names:
             raise UsageError(f"answer_from={answer_from!r} names no agent. The agents are: {', '.join(names)}.")
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        return self._new_chat().definition() | {"options": [self._answer_from, self._max_steps]}
 
     def check_input(self, input: Any) -> None:
         self._new_chat().read_input(input)

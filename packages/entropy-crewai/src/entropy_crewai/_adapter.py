@@ -1,6 +1,6 @@
 """The bound agent. Whatever needs CrewAI is imported when one is made."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
@@ -82,8 +82,3 @@ class CrewAIAdapter(BaseAdapter):
         from ._tools import tool_names
 
         return tool_names(self._agent)
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._definition import definition
-
-        return {**definition(self._agent), "options": [self._input_key, self._limit]}

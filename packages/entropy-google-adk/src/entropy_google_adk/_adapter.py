@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
@@ -65,11 +65,6 @@ class GoogleADKAdapter(BaseAdapter):
         super().__init__(name or self._original.root.name)
         for message in self._original.caveats():
             self._warn(message)
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._fingerprint import definition
-
-        return definition(self._original, self._options)
 
     def check_input(self, input: Any) -> None:
         from ._content import read_input

@@ -226,11 +226,6 @@ def intercept_summarizer(app: App, wrap: Callable[[Any], Any]) -> None:
         app.events_compaction_config = config.model_copy(update={"summarizer": summarizer})
 
 
-def function_of(node: FunctionNode) -> Any:
-    require_attributes(node, "_func")
-    return node._func
-
-
 def sync_code_in_threads() -> AbstractContextManager[None]:
     """ADK runs sync tools on the loop, or in a pool whose hung threads block other trials and the process's exit."""
     return _sync_runner.use_sync_callable_runner(_in_thread)

@@ -105,9 +105,3 @@ class LangChainAdapter(BaseAdapter):
         from ._inputs import check_messages
 
         check_messages(self._shape, input, self._input_key, self._extra_inputs)
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._fingerprint import describe
-
-        options = [self._input_key, self._output_key, self._extra_inputs, self._max_model_calls]
-        return {**describe(self._agent), "adapter options": options}

@@ -2,23 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from entropy.sdk import BaseAdapter, Trace, UsageError, as_chat, has_base, require_framework, require_whole
-
-_CONNECTION = ("timeout", "max_retries", "default_headers", "reuse_client")
-_PROMPTS = ("system_prompt", "description", "state_prompt", "handoff_prompt", "handoff_output_prompt")
-_SETTINGS = (
-    "allow_parallel_tool_calls",
-    "can_handoff_to",
-    "early_stopping_method",
-    "initial_state",
-    "initial_tool_choice",
-    "root_agent",
-    "structured_output_fn",
-)
 
 
 def is_agent(value: object) -> bool:
@@ -59,19 +45,6 @@ class LlamaIndexAdapter(BaseAdapter):
         self._agent, self._max_iterations = agent, max_iterations
         self.hides_tools = any(has_base(member, "llama_index.core", "CodeActAgent") for member in self._team)
 
-    def fingerprint(self) -> Mapping[str, Any]:
-        owners = [self._agent, *self._team]
-        prompts = [getattr(owner, field, None) for owner in owners for field in _PROMPTS]
-        formatters = [agent.formatter for agent in self._team if hasattr(agent, "formatter")]
-        return {
-            "prompt": [getattr(prompt, "template", prompt) for prompt in prompts]
-            + [[formatter.system_header, formatter.context] for formatter in formatters],
-            "model": [_model(agent.llm) for agent in self._team],
-            "tools": [[agent.name, *map(_tool, agent.tools or ())] for agent in self._team],
-            "output": [owner.output_cls and owner.output_cls.model_json_schema() for owner in owners],
-            "settings": [self._max_iterations, *(getattr(o, field, None) for o in owners for field in _SETTINGS)],
-        }
-
     def tool_names(self) -> set[str] | None:
         if any(agent.tool_retriever for agent in self._team):
             return None
@@ -91,16 +64,3 @@ class LlamaIndexAdapter(BaseAdapter):
             state["agent"] = TrialAgent(self._agent, context)
         await state["agent"].take_turn(as_chat(input), self._max_iterations, builder)
         return builder.build()
-
-
-def _model(llm: Any) -> Any:
-    """The arguments of a partial count as settings, so keys and URLs stay out."""
-    fields = {name: getattr(llm, name) for name in type(llm).model_fields if name not in _CONNECTION}
-    return partial(dict, type(llm), **fields)
-
-
-def _tool(tool: Any) -> Any:
-    about = tool.metadata
-    described = [about.name, about.description, about.get_parameters_dict(), about.return_direct]
-    function: Any = getattr(tool, "real_fn", type(tool))
-    return [*described, partial(function, **getattr(tool, "partial_params", {}))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import importlib.util
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -69,13 +69,8 @@ class OpenAIAgentsAdapter(BaseAdapter):
             with suppress(RuntimeError):  # servers answer only on the loop where they were connected
                 self._use_loop(asyncio.get_running_loop())
 
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._definition import definition
-
-        return {**definition(self._agent, self._options), "context": self._context.fingerprint()}
-
     def tool_names(self) -> set[str] | None:
-        from ._definition import tool_names
+        from ._reach import tool_names
 
         return tool_names(self._agent)
 
@@ -83,7 +78,7 @@ class OpenAIAgentsAdapter(BaseAdapter):
         items_of(input)
 
     async def _invoke(self, input_text: Any, /, **context: Any) -> Trace:
-        from ._definition import reads_context
+        from ._reach import reads_context
         from ._running import run_turn
 
         builder = self._create_builder()

@@ -61,13 +61,8 @@ class PydanticAIAdapter(BaseAdapter):
         super().__init__(name or agent.name or "pydantic-ai")
         self._agent, self._options, self._deps = agent, options, TrialDeps("deps", deps, deps_factory)
 
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._definition import definition
-
-        return {**definition(self._agent, self._options), "deps": self._deps.fingerprint()}
-
     def tool_names(self) -> set[str] | None:
-        from ._definition import tool_names
+        from ._tool_names import tool_names
 
         return tool_names(self._agent, self._options)
 

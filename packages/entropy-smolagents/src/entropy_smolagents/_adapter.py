@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 from inspect import isfunction, unwrap
 from typing import Any
 
@@ -54,18 +53,6 @@ class SmolagentsAdapter(BaseAdapter):
                         f"The tool {tool.name} uses an agent that all trials share, so they run one at a time. "
                         "Put that agent in managed_agents, or build it inside the tool."
                     )
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        team = list(_team(self._agent))
-        return {
-            "prompt": [[agent.system_prompt, agent.prompt_templates] for agent in team],
-            "model": [partial(dict, agent.model, id=agent.model.model_id, **agent.model.kwargs) for agent in team],
-            "tools": [[name, tool.forward] for agent in team for name, tool in agent.tools.items()],
-            "settings": [
-                [agent.max_steps, agent.planning_interval, agent.provide_run_summary, agent.final_answer_checks]
-                for agent in team
-            ],
-        }
 
     def tool_names(self) -> set[str]:
         names = {name for agent in _team(self._agent) for name in (*agent.tools, *agent.managed_agents)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
@@ -51,11 +50,6 @@ class StrandsAdapter(BaseAdapter):
             )
         if agent.memory_manager is not None:
             self._warn("The agent's memory stores are shared, so one trial may recall what another has stored.")
-
-    def fingerprint(self) -> Mapping[str, Any]:
-        from ._isolation import definition
-
-        return {**definition(self._agent), "limit": self._max_model_calls}
 
     def tool_names(self) -> set[str]:
         from ._isolation import team

@@ -1,4 +1,4 @@
-"""One private copy of an agent for each trial, and what defines it. Every private attribute that we touch is here."""
+"""One private copy of an agent for each trial. Every private attribute that we touch is here."""
 
 import threading
 import weakref
@@ -70,24 +70,6 @@ def tools_with_shared_agents(agent: Agent) -> Iterator[str]:
             named = values_named_by(function, deep=True) if isinstance(function, FunctionType) else []
         if any(isinstance(value, Agent) for value in named):
             yield name
-
-
-def definition(agent: Agent) -> dict[str, Any]:
-    members = list(team(agent))
-    hooks = [entry.callback for m in members for entries in m.hooks._registered_callbacks.values() for entry in entries]
-    tools = [tool for member in members for tool in member.tool_registry.registry.values()]
-    outputs = [member._default_structured_output_model for member in members]
-    return {
-        "prompt": [
-            [m.system_prompt_content, [[said["role"], said["content"]] for said in m.messages], m.state.get()]
-            for m in members
-        ],
-        # The arguments of a partial count as settings, so keys and URLs stay out.
-        "model": [partial(dict, type(member.model), config=member.model.get_config()) for member in members],
-        "tools": [[tool.tool_spec, getattr(tool, "_tool_func", None)] for tool in tools],
-        "output": [output and output.model_json_schema() for output in outputs],
-        "hooks": [hooks, [getattr(member.conversation_manager, "window_size", None) for member in members]],
-    }
 
 
 def _owners(callback: Any) -> list[Any]:

@@ -11,9 +11,6 @@ class TinyAgentAdapter(BaseAdapter):
         super().__init__("tinyagent")
         self._agent = agent
 
-    def fingerprint(self):
-        return {name: getattr(self._agent, name) for name in ("model", "tools", "max_steps", "messages")}
-
     def check_input(self, input):
         as_chat(input)  # refuses, before any trial, what cannot reach the model
 

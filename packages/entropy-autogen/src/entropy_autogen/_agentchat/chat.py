@@ -19,7 +19,6 @@ from autogen_core import CancellationToken
 from entropy.sdk import UsageError, as_text
 
 from .._recorder import Recorder
-from .definition import definition
 from .inputs import read_input
 from .isolation import AgentChatCopier
 from .recorder import Watcher
@@ -42,9 +41,6 @@ class Chat:
 
     def names(self) -> list[str]:
         return [agent.name for agent in self._copier.agents]
-
-    def definition(self) -> dict[str, Any]:
-        return definition(self._copier.agents, self._copier.teams)
 
     def is_a_race(self) -> bool:
         """Whether the last to speak spoke at once and differed, so that the answer is the slowest one's."""

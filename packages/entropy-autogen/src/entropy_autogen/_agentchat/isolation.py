@@ -44,7 +44,6 @@ class AgentChatCopier(Copier):
         super().__init__(known, watcher.recorder.warn)
         self._watcher = watcher
         self.agents: list[Any] = []
-        self.teams: list[Any] = []
         self._conditions: list[Any] = []
         self._contexts: list[Any] = []
 
@@ -153,7 +152,6 @@ class AgentChatCopier(Copier):
             "_is_running": False,
         }
         twin = self.clone(team, fresh)
-        self.teams.append(twin)
         self._name_clients(twin, emits_text=False)
         self._watcher.watch_team(twin)
         return twin

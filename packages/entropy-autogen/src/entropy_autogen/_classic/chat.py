@@ -14,7 +14,6 @@ from entropy.sdk import UsageError, as_chat, as_text, has_base, is_chat, run_in_
 
 from .._inputs import is_users_message
 from .._recorder import Recorder
-from .definition import definition
 from .isolation import ClassicCopier
 from .models import text_of
 from .recorder import Watcher, content_of, is_tool_traffic
@@ -43,9 +42,6 @@ class Chat:
 
     def names(self) -> list[str]:
         return [agent.name for agent in self._agents()]
-
-    def definition(self) -> dict[str, Any]:
-        return definition(self._root, self._sender, self._members)
 
     def is_a_race(self) -> bool:
         """Classic agents speak one at a time."""

@@ -14,7 +14,7 @@ from .._calls.conversation import Conversation
 from .._calls.direct import call_directly
 from .._calls.interceptors import CannotIntercept, Interceptor
 from .._errors import AdapterError, EntropyWarning, UnsupportedFramework
-from .._identity.fingerprint import definition_of
+from .._identity.fingerprint import Contents
 from .._identity.values import private_copy
 from .._records.faults import ErrorKind
 from .._records.run import AgentInput, AgentRun, StreamEvent, Trace
@@ -117,11 +117,13 @@ class BaseAdapter(ABC):
         self._home = HomeLoop(loop)
 
     def fingerprint(self) -> Mapping[str, Any]:
-        """The parts that define the agent (prompt, model, tools), by name. Functions count by their code.
+        """The parts that define the agent (prompt, model, tools), by name. Functions count by their syntax trees.
 
-        A resumed run is refused if one has changed. Only digests are stored. Leave out keys, URLs and state.
+        A resumed run of an agent that the wire does not see is refused if one has changed. If the agent is a judge
+        or a simulated user, they count as part of its cases. Only digests are stored. Leave out keys and state. The
+        default is the settings and the user's code that can be found from the adapter's attributes.
         """
-        return {"code and settings": definition_of(self)}
+        return {"code and settings": Contents(self)}
 
     def check_input(self, input: Any) -> Awaitable[None] | None:
         """Raise ``UsageError`` if this input, a list of chat messages, cannot reach the model as a conversation.

@@ -53,7 +53,7 @@ def _shared_key(
     custom = [any(trial._signature.custom is not None for trial in run) for run in runs]
     if all(custom) and baseline._info.behavior == candidate._info.behavior:
         return lambda trial: trial._signature.custom, False, []
-    notes = ["The runs differ in behavior=, so behaviour is compared by its usual definition."] * any(custom)
+    notes = ["The runs may differ in behavior=, so behaviour is compared by its usual definition."] * any(custom)
     paths = answers = True
     if baseline._info.groups or candidate._info.groups:
         answers = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._errors import UsageError
+from .._results.case_changes import code_is_unknown
 from .._results.data import ResultsData
 from .._results.wording import count, listing
 from .._stats.difference import mean_change, new_cases_change_interval
@@ -166,5 +167,10 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
         )
     if ungraded := sum(not baseline.case_info[name].graded for name in names):
         yield f"With no criterion in {count(ungraded, 'case')}, success there only means that the agent did not fail."
+    if unknown := sum(code_is_unknown(baseline.case_info[name], candidate.case_info[name]) for name in names):
+        yield (
+            "One run was logged before release 0.4, so an edit to a check, setup or user in "
+            f"{count(unknown, 'case')} would go unseen."
+        )
     if len({run.case_info[names[0]].input_fingerprint is None for run in (baseline, candidate)}) > 1:
         yield "One run was imported, so cases are matched by id alone: a changed input or criterion would go unseen."

@@ -17,6 +17,7 @@ from .._grading.tools import bare_name
 from .._identity.values import brief
 from .._records.run import one_turn
 from .._results.about import OLD_GRADES, case_infos
+from .._results.case_changes import input_changed
 from .._results.data import ResultsData
 from .._results.sight import is_unseen, judged
 from .._results.trial import Trial
@@ -37,7 +38,7 @@ def rescore(results: _Results, dataset: Iterable[Case]) -> _Results:
                 "or its id, as it was."
             )
         infos.append(described[old.id])
-        if old.input_fingerprint not in (None, infos[-1].input_fingerprint):
+        if input_changed(old, infos[-1]):
             raise UsageError(f"The input of case {brief(old.id)} has changed, so its answers are stale. Run it again.")
     for trial in results.trials:
         if trial._error_kind is None:

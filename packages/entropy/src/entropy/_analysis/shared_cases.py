@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from .._results.about import CaseInfo
+from .._results.case_changes import criteria_changed, input_changed
 from .._results.data import ResultsData
 from .pairing import Independent, Paired, Trials, shared_rounds
 from .quarantine import is_quarantined
@@ -52,7 +53,7 @@ class SharedCases:
     def regraded(self) -> list[str]:
         """The changed cases that ask what they did, and have other criteria."""
         old, new = self.baseline.case_info, self.candidate.case_info
-        return [name for name in self.changed if new[name].graded and not _asks_otherwise(old[name], new[name])]
+        return [name for name in self.changed if new[name].graded and not input_changed(old[name], new[name])]
 
     @property
     def missing(self) -> list[str]:
@@ -80,11 +81,5 @@ class SharedCases:
         return "run the baseline's agent again on today's cases" + ", or use baseline.rescore(dataset)" * can_rescore
 
 
-def _asks_otherwise(old: CaseInfo, new: CaseInfo) -> bool:
-    return None not in (old.input_fingerprint, new.input_fingerprint) and old.input_fingerprint != new.input_fingerprint
-
-
 def _differ(old: CaseInfo, new: CaseInfo) -> bool:
-    """Imported cases have no fingerprints, and are taken at their ids."""
-    criteria = {old.criteria_fingerprint, new.criteria_fingerprint} - {None}
-    return old.graded != new.graded or _asks_otherwise(old, new) or len(criteria) > 1
+    return old.graded != new.graded or input_changed(old, new) or criteria_changed(old, new)

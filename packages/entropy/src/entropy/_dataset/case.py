@@ -122,7 +122,7 @@ class Case(Criteria):
         return {bare_name(tool if isinstance(tool, str) else tool[0]) for tool in tools}
 
 
-def input_fingerprint(case: Case, memo: Memo | None = None) -> str:
+def input_fingerprint(case: Case, memo: Memo) -> str:
     """A digest of all that the agent is sent."""
     return fingerprint(_sent(case) if case.user is None else [*_sent(case), case.user, case.max_turns], memo)
 
@@ -131,16 +131,15 @@ def _sent(case: Case) -> list[Any]:
     return [case.input, [turn.input for turn in case.turns], case.context]
 
 
-def criteria_fingerprint(case: Case, memo: Memo) -> str:
-    """A digest of all that grades the agent."""
-    parts = [_criteria(criteria) for criteria in (case, *case.turns)]
-    return fingerprint([parts, case.setup, case.metadata] if case.metadata else [parts, case.setup], memo)
+def criteria_fingerprint(case: Case, memo: Memo, *, with_code: bool = True) -> str:
+    """A digest of all that grades the agent. Without code, it is that of the case with no checks and no setup."""
+    parts = [[_criteria(criteria, with_code) for criteria in (case, *case.turns)], case.setup if with_code else None]
+    return fingerprint([*parts, case.metadata] if case.metadata else parts, memo)
 
 
-def _criteria(criteria: Criteria) -> list[Any]:
-    checks = [
-        given if isinstance(given, Mapping) else as_checks(given) for given in (criteria.check, criteria.check_run)
-    ]
+def _criteria(criteria: Criteria, with_code: bool) -> list[Any]:
+    both = (criteria.check, criteria.check_run) if with_code else (None, None)
+    checks = [given if isinstance(given, Mapping) else as_checks(given) for given in both]
     parts = [criteria.expected, *checks, criteria.expected_tools or ()]
     # Stored runs hold the digest of the parts above, so any other enters it only when it is set.
     later = {name: value for name in ("one_of", "forbidden_tools") if (value := getattr(criteria, name))}

@@ -64,8 +64,7 @@ def make_header(
     Raises:
         LogError: If its trials would be unlike those that the log holds.
     """
-    logged = earlier.header["agent"]["fingerprint"] if earlier.header else {}
-    digests, versions = {part: _digest(value, logged.get(part)) for part, value in parts.items()}, _versions()
+    digests, versions = {part: fingerprint(value) for part, value in parts.items()}, _versions()
     header = header_line(info, cases, settings, digests, versions)
     if not earlier.header:
         return header, info
@@ -82,22 +81,6 @@ def make_header(
         version=before.version,
     )
     return header_line(info, cases, settings, digests, versions, continues=earlier.header), info
-
-
-def _digest(part: Any, logged: str | None) -> str:
-    """The fingerprint of a part of an agent, which is the logged one if the two differ only by the order of fields.
-
-    A function that two fields hold is described in the first. Release 0.2 took AgentChat's fields in the order of a
-    set, so its logs hold either digest.
-    """
-    found = fingerprint(part)
-    return logged if logged and logged != found and logged == fingerprint(_fields_reversed(part)) else found
-
-
-def _fields_reversed(part: Any) -> Any:
-    if isinstance(part, list):
-        return [dict(reversed(item.items())) if isinstance(item, dict) else _fields_reversed(item) for item in part]
-    return part
 
 
 def _notes_on_resuming(earlier: LogContents, header: Line, allow_changed: bool) -> list[str]:

@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._identity.bytecode import code_objects
+from .._identity.closures import code_objects
 from .._identity.values import as_text, plain
 from .._records.run import AgentRun
 from .embedded import json_in

@@ -4,11 +4,10 @@ import inspect
 import os
 import site
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
-
-from .bytecode import code_objects
 
 _CORE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 LIBRARIES = (
@@ -16,6 +15,7 @@ LIBRARIES = (
     *site.getsitepackages(),
     site.getusersitepackages(),
     _CORE,
+    os.path.dirname(os.path.dirname(os.path.dirname(_CORE))) + "-",  # our other packages, in a checkout
     "<frozen",
 )
 
@@ -24,11 +24,19 @@ def is_users_function(value: Any) -> bool:
     return type(value) is FunctionType and not value.__code__.co_filename.startswith(LIBRARIES)
 
 
-def _may_be_users_module(value: Any) -> bool:
+def may_be_users_module(value: Any) -> bool:
     """A module with no file is a notebook's or a namespace package, unless it is built in."""
     if type(value) is not ModuleType or value.__name__.partition(".")[0] in sys.stdlib_module_names:
         return False
     return not (vars(value).get("__file__") or "").startswith(LIBRARIES)
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
 
 
 def closure_of(function: FunctionType) -> dict[str, Any]:
@@ -70,6 +78,6 @@ def values_named_by(function: FunctionType, *, deep: bool = False) -> list[Any]:
         used = [name for code in code_objects(function.__code__) for name in code.co_names]
         for name in used:
             found.append(value := function.__globals__.get(name))
-            if _may_be_users_module(value):
+            if may_be_users_module(value):
                 found += [vars(value).get(attribute) for attribute in used]
     return found

@@ -29,7 +29,7 @@ _MAX_DEPTH = 150
 _MAX_OBJECTS = 10_000  # an object can refer to half the program
 
 
-def _attributes(value: object) -> dict[str, Any]:
+def attributes_of(value: object) -> dict[str, Any]:
     if isinstance(value, BaseModel):
         return {**value.__dict__, **(value.__pydantic_extra__ or {})}
     if dataclasses.is_dataclass(value):
@@ -66,7 +66,7 @@ def unwrap(value: Any) -> Any:
             return value.to_dict()
         if hasattr(cls, "get_secret_value"):
             return MASK
-        attributes = _attributes(value)
+        attributes = attributes_of(value)
         if is_client(attributes):
             return f"<{cls.__name__}>"
         public = {name: item for name, item in attributes.items() if not name.startswith("_")}

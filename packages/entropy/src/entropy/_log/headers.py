@@ -4,39 +4,50 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from .._identity.fingerprint import holds_code
 from .._identity.secrets import MASK
 from .._identity.values import brief
-from .schema import Line
+from .._results.case_changes import criteria_changed, input_changed
+from .schema import Line, cases_from
 
 
-def changes(old: Line, new: Line) -> list[str]:
-    """What differs between two headers that would make their trials unlike."""
+def changes(old: Line, new: Line, *, agent: bool = True) -> list[str]:
+    """What differs between two headers that would make their trials unlike.
+
+    With ``agent=False`` the agent's fingerprint is left out. Code that was logged before release 0.4 is unknown, and
+    so no change.
+    """
     found = []
-    before, after = old["agent"]["fingerprint"], new["agent"]["fingerprint"]
-    if parts := [part for part in before | after if before.get(part) != after.get(part)]:
+    before, after = ({case.id: case for case in cases_from(header)} for header in (old, new))
+    by_bytecode = all(case.values_fingerprint is None for case in before.values())
+    if agent and (parts := _changed_parts(old["agent"], new["agent"], by_bytecode)):
         found.append(f"the agent changed ({', '.join(parts)})")
     if old["settings"]["seed"] != new["settings"]["seed"] != old["settings"]["run_seed"]:
         found.append(f"the seed changed from {old['settings']['seed']} to {new['settings']['seed']}")
-    if old["settings"]["behavior"] != new["settings"]["behavior"]:
+    was, now = old["settings"]["behavior"], new["settings"]["behavior"]
+    if was != now and not (by_bytecode and was and holds_code(now)):
         found.append("the behavior= function changed")
-    before, after = ({case["id"]: case for case in header["cases"]} for header in (old, new))
     both = [name for name in after if name in before]
     for what, names in {
         "cases were added": [name for name in after if name not in before],
         "cases were removed": [name for name in before if name not in after],
-        "the input of cases changed": [
-            n for n in both if before[n]["input_fingerprint"] != after[n]["input_fingerprint"]
-        ],
-        "the criteria of cases changed": [
-            n for n in both if before[n]["criteria_fingerprint"] != after[n]["criteria_fingerprint"]
-        ],
+        "the input of cases changed": [name for name in both if input_changed(before[name], after[name])],
+        "the criteria of cases changed": [name for name in both if criteria_changed(before[name], after[name])],
     }.items():
         if names:
             found.append(f"{what} ({_some(names)})")
-    minors = [header["versions"]["python"].rpartition(".")[0] for header in (old, new)]
-    if found and minors[0] != minors[1]:
-        found.append(f"Python changed from {minors[0]} to {minors[1]}, which alone changes the fingerprint of code")
     return found
+
+
+def _changed_parts(old: Line, new: Line, by_bytecode: bool) -> list[str]:
+    before, after = old["fingerprint"], new["fingerprint"]
+    parts = [part for part in before | after if before.get(part) != after.get(part)]
+    if not (by_bytecode and any(map(holds_code, after.values()))):
+        return parts
+    # The adapters named other parts then, so only a part of plain data, an interceptor or the name can be told.
+    shared = before.keys() & after.keys()
+    told = [part for part in parts if (not holds_code(after[part]) if part in shared else "interceptor" in part)]
+    return told + ["name"] * (old["name"] != new["name"])
 
 
 def _some(names: Iterable[str]) -> str:

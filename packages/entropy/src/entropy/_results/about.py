@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
 from .._dataset.choice import Choice
 from .._grading.listing import listed_criteria
-from .._identity.fingerprint import Memo
+from .._identity.fingerprint import Memo, holds_code
 from .._identity.secrets import mask_quoted_keys, masked_start
 from .._identity.values import as_text
 from .verdict import StoppingRule
 
-_PREVIEW = 500
+PREVIEW = 500
 _LONGEST_CRITERION = 10_000
 OLD_GRADES = (
     "Some trials are from a version 1 log, and grading has been mended since, so old and new trials may not be graded "
@@ -35,6 +35,8 @@ class CaseInfo:
         criteria_fingerprint: A digest of all that grades the agent, likewise.
         criteria: Its other criteria and those of its turns, in words. A version 1 log does not hold them.
         has_setup: Whether it has a setup. Logs before release 0.4 do not say.
+        values_fingerprint: If its criteria hold code, a digest of them without its checks and setup, and else empty.
+            Logs before release 0.4 have ``None``, and their digests of code cannot be held against today's.
     """
 
     id: str
@@ -46,9 +48,10 @@ class CaseInfo:
     criteria_fingerprint: str | None = None
     criteria: tuple[str, ...] = ()
     has_setup: bool | None = None
+    values_fingerprint: str | None = None
 
 
-def preview(value: object, length: int = _PREVIEW) -> str:
+def preview(value: object, length: int = PREVIEW) -> str:
     return mask_quoted_keys(masked_start(as_text(value), length))
 
 
@@ -68,6 +71,7 @@ def case_infos(cases: Iterable[Case]) -> list[CaseInfo]:
 
 
 def _case_info(case: Case, memo: Memo) -> CaseInfo:
+    criteria = criteria_fingerprint(case, memo)
     return CaseInfo(
         id=case.id,
         input=preview([turn.input for turn in case.turns] if case.turns else case.input),
@@ -75,9 +79,10 @@ def _case_info(case: Case, memo: Memo) -> CaseInfo:
         graded=case.graded,
         tags=tuple(case.tags),
         input_fingerprint=input_fingerprint(case, memo),
-        criteria_fingerprint=criteria_fingerprint(case, memo),
+        criteria_fingerprint=criteria,
         criteria=_criteria(case),
         has_setup=case.setup is not None,
+        values_fingerprint=criteria_fingerprint(case, memo, with_code=False) if holds_code(criteria) else "",
     )
 
 
