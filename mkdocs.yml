@@ -83,6 +83,7 @@ nav:
       - running.md
       - providers.md
       - run-log.md
+      - secrets.md
       - dask.md
   - Read the results:
       - results.md

@@ -1,16 +1,21 @@
 """Secrets stay out of all that we write, and ids stay whole. Every secret here is made up."""
 
 import json
+import uuid
+import warnings
 
+import httpx
 import openai
 import pytest
+import urllib3
 from hypothesis import given
 from hypothesis import strategies as st
 
+from endpoints import endpoint
 from entropy import Case, Redactor, Results, Suite, ToolCall, compare, record
 from entropy._calls.dialects import read_completion
 from entropy_report import write_report
-from entropy_testing import ModelServer, Reply
+from entropy_testing import Fault, ModelServer, Reply
 from log_samples import FULL, logged, reply
 
 SECRETS = {
@@ -144,3 +149,80 @@ def test_replies_lose_what_traces_lose(log):
     for found in trial.exchanges[:2]:
         (asked,) = read_completion(found.dialect, found.content_type, found.body).tool_calls
         assert asked.arguments == {"user": "ann", "password": "[redacted]"}
+
+
+def everything_shown(agent, cases, log):
+    """Run with a log or without, and give the results and all the text that comes of them."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        results = Suite(retries=0).run(agent, cases, 2, log=log if log.suffix else None)
+    shown = [str(results), repr(results.trials), *(str(warning.message) for warning in warned)]
+    for kind in ("html", "md", "csv", "json"):
+        write_report(results, log.with_suffix(f".{kind}"))
+        shown.append(log.with_suffix(f".{kind}").read_text("utf-8"))
+    if log.suffix:
+        shown += [log.read_text(), *(repr(trial.exchanges) for trial in Results.load(log).trials)]
+    return results, "\n".join(shown)
+
+
+TOOL_REQUESTS = {
+    "httpx header": lambda url, key: httpx.get(url, headers={"X-Shop-Token": key}),
+    "httpx login": lambda url, key: httpx.get(url.replace("//", f"//ann:{key}@")),
+    "httpx query": lambda url, key: httpx.get(url, params={"key": key}),
+    "urllib3 header": lambda url, key: urllib3.request("GET", url, headers={"Authorization": f"Token {key}"}),
+    "urllib3 login": lambda url, key: urllib3.request("GET", url, headers=urllib3.make_headers(basic_auth=f"{key}:")),
+    "urllib3 pool": lambda url, key: urllib3.connection_from_url(url, headers={"api-key": key}).urlopen("GET", "/"),
+    "urllib3 query": lambda url, key: urllib3.request("GET", url, fields={"token": key}),
+}
+
+
+@pytest.mark.parametrize("name", ["run.jsonl", "no-log"])
+def test_a_credential_that_a_tool_sent_shows_nowhere_and_is_graded_as_it_was(name, tmp_path):
+    with endpoint(lambda request: "ok") as server:
+
+        def agent(way):
+            TOOL_REQUESTS[way](server.url, key := f"FAKE{uuid.uuid4().hex}")
+            record(ToolCall("fetch", {"with": key}, f"used {key}"))
+            return key
+
+        cases = [Case(way, expected="ok") for way in TOOL_REQUESTS]
+        cases.append(Case("httpx header", id="sees-it", check=lambda answer: answer.startswith("FAKE")))
+        results, shown = everything_shown(agent, cases, tmp_path / name)
+    assert len(server.received) == 16 and "FAKE" not in shown and "[redacted]" in shown
+    assert (results["passed"], len(results.behaviors("sees-it"))) == (2, 2)
+
+
+@pytest.mark.parametrize("name", ["run.jsonl", "no-log"])
+def test_a_key_that_a_401_echoes_shows_nowhere(name, tmp_path):
+    key = f"FAKE{uuid.uuid4().hex}"
+    with ModelServer(script=lambda request: Fault(401, message=f"Nobody has {key} here")) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key=key)
+
+        def agent(text):
+            return client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+
+        _, shown = everything_shown(agent, [Case("x", expected="ok")], tmp_path / name)
+    assert "FAKE" not in shown and "Nobody has [redacted] here" in shown
+
+
+@pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
+def test_a_short_key_that_is_also_a_word_stays_in_the_answer_and_the_reply(log):
+    with ModelServer(script=lambda request: Reply("Run ollama on the Basic plan")) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="ollama")
+
+        def agent(text):
+            answer = client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+            return answer.choices[0].message.content
+
+        Suite().run(agent, [Case("x")], 1, log=log)
+    (trial,) = Results.load(log).trials
+    assert (trial.run.output, trial.exchanges[0].redacted) == ("Run ollama on the Basic plan", False)
+
+
+def test_a_variable_that_the_agent_sets_after_the_log_is_opened_is_masked(log, monkeypatch):
+    def agent(text):
+        monkeypatch.setenv("SHOP_API_KEY", "FAKE-from-a-dotenv")
+        return "FAKE-from-a-dotenv"
+
+    Suite().run(agent, [Case("x")], 1, log=log)
+    assert Results.load(log).trials[0].run.output == "[redacted]"

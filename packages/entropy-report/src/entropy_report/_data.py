@@ -48,7 +48,7 @@ def to_csv(results: Results | Experiment) -> str:
     else:
         heads.append("variant")
         rows = ([*row, name] for name, run in results.items() for row in _rows(run, scores))
-    out, mask = io.StringIO(), Redactor().shown
+    out, mask = io.StringIO(), Redactor()
     writer = csv.writer(out)
     writer.writerow(_cell(head, mask) for head in heads)
     writer.writerows([_cell(value, mask) for value in row] for row in rows)
@@ -110,7 +110,7 @@ def to_json(
         }
     else:
         document = _document(story_of(results, baseline, verdict, limits))
-    return json.dumps(_masked(document, cache(Redactor().shown)), indent=2, allow_nan=False) + "\n"
+    return json.dumps(_masked(document, cache(Redactor())), indent=2, allow_nan=False) + "\n"
 
 
 def _document(story: Story) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Quoter:
     """Users' and agents' text as a report quotes it. Secrets are masked before any cut, so no part of one shows."""
 
     def __init__(self) -> None:
-        self.masked = Redactor().shown
+        self.masked = Redactor()
         self._names: dict[tuple[str, int], str] = {}
 
     def line(self, text: str, limit: int) -> str:

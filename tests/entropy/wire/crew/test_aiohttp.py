@@ -1,12 +1,17 @@
 """aiohttp and litellm, which only the crew fork has."""
 
+import asyncio
+import json
 import threading
+import uuid
+import warnings
 
 import aiohttp
 import litellm
 import pytest
 
-from entropy import Case, Suite, wrap
+from endpoints import endpoint
+from entropy import Case, EntropyWarning, Results, Suite, wrap
 from entropy.sdk import Interceptor, ModelReply, intercepted
 from entropy_replay import fork, replay
 from entropy_testing import Drop, Fault, ModelServer, Reply
@@ -106,3 +111,53 @@ def test_a_trial_replays_and_forks(make, stream):
         trial = one_trial(agent)
         assert (replay(agent, cases, trial)["passed"], len(server.requests)) == (1, 1)
         assert (fork(agent, cases, trial, at=0, trials=2)["passed"], len(server.requests)) == (2, 3)
+
+
+@pytest.mark.parametrize("served", [False, True])
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("size", "of_session", "of_request"),
+    [
+        (300_000, {}, {}),
+        (900_000, {"read_bufsize": 2**22}, {}),
+        (900_000, {}, {"read_bufsize": 2**22}),
+        (50_000, {"read_bufsize": 2**10}, {}),
+    ],
+)
+def test_a_long_line_is_read_or_refused_as_without_the_wire(size, of_session, of_request, stream, served):
+    chunk = {"choices": [{"delta": {"content": "x" * size}, "finish_reason": "stop"}]}
+    body = f"data: {json.dumps(chunk)}\n\n".encode()
+
+    class Recorded(Interceptor):
+        def before_model(self, request):
+            return ModelReply(body, content_type="text/event-stream")
+
+    async def agent(_):
+        async with (
+            aiohttp.ClientSession(**of_session) as session,
+            session.post(f"{server.url}/v1/chat/completions", json=request(stream), **of_request) as response,
+        ):
+            try:
+                return sum([len(line) async for line in response.content])
+            except aiohttp.http_exceptions.LineTooLong:
+                return "too long"
+
+    with endpoint(lambda _: (body, 200, {"content-type": "text/event-stream"})) as server, warnings.catch_warnings():
+        warnings.simplefilter("ignore", EntropyWarning)  # the reply has no usage
+        alone = asyncio.run(agent(""))
+        trial = one_trial(intercepted(wrap(agent), lambda _: Recorded()) if served else agent)
+    assert trial.run.output == alone == ("too long" if size == 50_000 else len(body))
+    assert (len(trial.exchanges), len(server.received)) == (1, 2 - served)
+
+
+def test_the_credentials_of_a_session_a_url_and_a_query_are_masked(tmp_path):
+    keys = [f"FAKE{uuid.uuid4().hex}" for _ in range(3)]
+
+    async def agent(_):
+        async with aiohttp.ClientSession(headers={"X-Api-Key": keys[0]}) as session:
+            await session.get(server.url.replace("//", f"//ann:{keys[1]}@"), params={"token": keys[2]})
+        return " ".join(keys)
+
+    with endpoint(lambda _: "") as server:
+        Suite().run(agent, [Case("hi")], 1, log=tmp_path / "log")
+    assert Results.load(tmp_path / "log").trials[0].run.output == "[redacted] [redacted] [redacted]"

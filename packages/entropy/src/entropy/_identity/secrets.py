@@ -1,32 +1,22 @@
-"""Recognise API keys and clients, so that they stay out of errors and logs."""
+"""Mask secrets in text, so that they stay out of errors, logs and reports."""
 
 import json
 import os
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
+
+from .secret_shapes import Span, is_credential_name, may_have_a_shape, shaped
+from .secret_shapes import is_secret_name as is_secret_name
+from .secret_sources import in_request, in_variable
+from .secret_values import Values, places_of, seen
 
 MASK = "[redacted]"
 
-_SECRET_NAME = re.compile(
-    r"(?:api[-_]?key|secret(?:[-_]?(?:access[-_]?)?key)?|password|authorization|credentials?"
-    r"|(?:access|auth|bearer|api|hf|session)[-_]?token)$",
-    re.IGNORECASE,
-)
 _ENDPOINT_NAME = re.compile(r"base_url|api_base|azure_endpoint|default_headers")
-_SECRET_VARIABLE = re.compile(r"(?:_(?:TOKEN|PAT|PASS|PWD)|PASSWD|PASSPHRASE)$", re.IGNORECASE)
-_KEY_SHAPES = re.compile(r"(?:\b|(?<=\\[nrt]))(?:sk-(?!SK\b)[\w-]{12,}|AIza[\w-]{30,})")  # sk-SK is Slovak
-_KEY_IN_ERROR = re.compile(
-    r"""((?:api[-_ ]?key(?: provided)?|[?&]key|authorization)['"]?\s*[=:]\s*['"]?(?:Bearer )?|Bearer )[\w.~+/*-]{8,}"""
-    r"|(://)[^/\s:@]+:[^/\s@]+(?=@)",
-    re.IGNORECASE,
-)
-# The end of a quoted name that may be a secret's, up to its quoted value. In JSON inside JSON, quotes have backslashes.
-_AFTER_NAME = re.compile(r"""["'\\](?<=(?i:key|ret|ord|ion|ial|als|ken).)\\*+["']? ?:\s*+(\\*+["'])""")
-
-
-def is_secret_name(name: object) -> bool:
-    return isinstance(name, str) and _SECRET_NAME.search(name) is not None
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_JSON_VALUE = re.compile(rf"({_STRING})(?:(\s*+:\s*+)({_STRING}))?|[-+.\deE]++")
+_JSON_START = re.compile(r'\s*+[{\["]')
+_LONGEST_SHAPE = 1000
 
 
 def is_client(attribute_names: Iterable[str]) -> bool:
@@ -34,31 +24,11 @@ def is_client(attribute_names: Iterable[str]) -> bool:
     return any(_ENDPOINT_NAME.search(name) for name in attribute_names)
 
 
-def _holds_a_secret(name: str, value: str) -> bool:
-    """Whether an environment variable does. Not every ``_KEY`` is one: think of ``SORT_KEY=created_at``."""
-    if len(value) < 8:
-        return False
-    if is_secret_name(name) or _SECRET_VARIABLE.search(name):
-        return True
-    return name.upper().endswith("_KEY") and (len(value) >= 16 or any(map(str.isdigit, value)))
-
-
-def _spellings(secret: str) -> set[str]:
-    """A secret as it is, and as a URL, ``repr`` and JSON write it, also when one is nested in another."""
-    found = {secret, quote(secret, safe="", errors="surrogatepass")}
-    for _ in range(2):
-        for text in list(found):
-            in_json = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
-            found |= {*in_json, repr(text)[1:-1], repr(f'"{text}')[2:-1]}
-    return found
-
-
 class Redactor:
     """Masks secrets in text as ``[redacted]``. Call it with the text.
 
-    It masks the values of the environment variables that are named like a key, token or password, as they were when
-    it was made, also where JSON or ``repr`` has escaped them. It masks anything shaped like a provider's key, and the
-    quoted value after a quoted name such as ``"password":``.
+    It masks the secrets in the environment, the credentials that the wire has seen by the time of the call, and what
+    has the shape or the place of a secret. Valid JSON stays valid, and masking twice changes nothing more.
 
     Example:
         >>> Redactor()('{"api_key": "hunter2"}')
@@ -66,84 +36,146 @@ class Redactor:
     """
 
     def __init__(self) -> None:
-        secrets = {value for name, value in os.environ.items() if _holds_a_secret(name, value)}
-        # The longest first, since one secret may hold another.
-        self._known = sorted({text for secret in secrets for text in _spellings(secret)}, key=len, reverse=True)
-        self._known_in_json = list({json.dumps(text)[1:-1] for text in self._known})
+        self._environment: object = None
+        self._values = Values()
+        self._read_environment()
 
     def __call__(self, text: str) -> str:
-        for secret in self._known:
-            if secret in text:
-                text = text.replace(secret, MASK)
-        if "sk-" in text or "AIza" in text:
-            text = _KEY_SHAPES.sub(MASK, text)
-        return _mask_named_values(text) if ":" in text else text
+        while (known := self._likely_in(text)) or may_have_a_shape(text):
+            masked = self._in_json(text, known) if _is_json(text) else _masked(text, known, shaped(text))
+            if masked == text:
+                break
+            text = masked  # a mask may set apart a key that was joined to the last
+        return text
 
     def shown(self, text: str) -> str:
-        """For text that others will read: also masks what follows ``Bearer`` or ``api_key=``, and passwords in URLs.
+        """The same as calling it.
 
         Args:
             text: The text to mask.
         """
-        return mask_quoted_keys(self(text))
+        return self(text)
+
+    def secrets_in(self, text: str) -> set[str]:
+        """Give the secrets in a text that are known by their value, which another process needs to mask it.
+
+        Args:
+            text: The text to search.
+        """
+        self._read_environment()
+        return {secret for secret in self._likely_in(text) if any(places_of(secret, text))}
+
+    @staticmethod
+    def add(secret: str) -> None:
+        """From now on, mask this value wherever this process writes it.
+
+        Args:
+            secret: A secret that EntroPy could not know, such as one from a vault.
+        """
+        if secret:
+            seen.add(secret)
+
+    @staticmethod
+    def add_request(url: str, headers: Iterable[tuple[object, object]], to_a_model: bool = False) -> None:
+        """From now on, mask the credentials of a request. The wire does this for each request that it sees.
+
+        Args:
+            url: Its URL, or its path and query.
+            headers: Its headers, as pairs of a name and a value.
+            to_a_model: Whether it calls a model, so that ``?key=`` is a credential whatever its value.
+        """
+        for credential in in_request(url, headers, to_a_model):
+            seen.add_sent(credential)
 
     def _finds_in_json(self, text: str) -> bool:
-        """Quickly, whether any string in this ASCII JSON may have something to mask."""
-        for secret in self._known_in_json:
-            if secret in text:
-                return True
-        if "sk-" in text or "AIza" in text:
-            return True
-        quotes_a_name = '\\":' in text or "':" in text or " :" in text
-        return quotes_a_name and _mask_named_values(text) != text
+        """Quickly, whether any string in this JSON may have something to mask."""
+        self._read_environment()  # an agent may load its .env file in its first trial
+        return may_have_a_shape(text) or bool(self._likely_in(text))
+
+    def _read_environment(self) -> None:
+        if self._environment != _raw_environment():
+            self._environment = dict(_raw_environment())
+            found = [secret for name, value in os.environ.copy().items() for secret in in_variable(name, value)]
+            self._values = Values([*self._values.cores, *found])
+
+    def _likely_in(self, text: str) -> list[str]:
+        found = self._values.likely_in(text)
+        for values in seen.generations:
+            found += values.likely_in(text)
+        return found
+
+    def _in_json(self, text: str, known: list[str]) -> str:
+        """Mask one string at a time, so that no mask can take in a quote or half of an escape."""
+        for secret in known:
+            if secret[0] == "{" and _is_json(without := text.replace(secret, f'"{MASK}"')):  # a service account's key
+                text = without
+        return _JSON_VALUE.sub(self._json_value, text)
+
+    def _json_value(self, found: re.Match[str]) -> str:
+        first, colon, value = found.groups()
+        if first is None:
+            return f'"{MASK}"' if found[0] in self._likely_in(found[0]) else found[0]
+        if value is None:
+            return self._json_string(first)
+        named = value != '""' and is_credential_name(json.loads(first))
+        return self._json_string(first) + colon + (f'"{MASK}"' if named else self._json_string(value))
+
+    def _json_string(self, written: str) -> str:
+        text = json.loads(written) if "\\" in written else written[1:-1]
+        if (masked := self(text)) == text:
+            return written
+        return json.dumps(masked, ensure_ascii=written.isascii()).encode("utf-8", "backslashreplace").decode()
 
 
-def _mask_named_values(text: str) -> str:
-    parts, done = [], 0
-    for name in _AFTER_NAME.finditer(text):
-        if name.start() >= done and is_secret_name(text[max(name.start() - 40, 0) : name.start()]):
-            end = _closing_quote(text, name.end(), name[1])
-            if end > name.end():
-                parts += [text[done : name.end()], MASK]
-                done = end
-    return "".join([*parts, text[done:]]) if parts else text
+def _is_json(text: str) -> bool:
+    if not _JSON_START.match(text):
+        return False
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
-def _closing_quote(text: str, start: int, opening: str) -> int:
-    """Where a quoted value ends. Each level of nesting doubles the backslashes, and gives each quote one more."""
-    own = len(opening) - 1
-    for found in re.compile(rf"(?<!\\)(\\*+){opening[-1]}").finditer(text, start):
-        if len(found[1]) % (2 * own + 2) == own:
-            return found.end() - len(opening)
-    return len(text)
+def _masked(text: str, known: list[str], spans: Iterable[Span]) -> str:
+    unmasked = text.replace(MASK, "\0" * len(MASK))  # or a password that is "redacted" would be found for ever
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted([*spans, *(place for secret in known for place in places_of(secret, unmasked))]):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
 
 
-_current: tuple[object, Redactor] | None = None
+def _raw_environment() -> dict[object, object]:
+    """Comparing this is quick, while reading ``os.environ`` costs more than a quick trial does."""
+    return getattr(os.environ, "_data", None) or dict(os.environ.items())
+
+
+_current: Redactor | None = None
 
 
 def current_redactor() -> Redactor:
-    """A redactor for the environment as it is now. Reading the environment costs more than a quick trial does."""
+    """A redactor for the environment as it is now."""
     global _current
-    raw = getattr(os.environ, "_data", os.environ)
-    if _current is None or _current[0] != raw:
-        _current = dict(raw), Redactor()
-    return _current[1]
+    if _current is None or _current._environment != _raw_environment():
+        _current = Redactor()
+    return _current
 
 
 def masked_start(text: str, length: int) -> str:
     """The start of a text. It is masked before it is cut, or the first half of a secret would show."""
     redact = current_redactor()
-    reach = length + 100 + (len(redact._known[0]) if redact._known else 0)
+    reach = length + _LONGEST_SHAPE + 3 * max(values.longest for values in (redact._values, *seen.generations))
     masked = redact(text[:reach])
     if len(text) > reach and masked != text[:reach]:  # masks shorten it, which could bring our own cut into view
         masked = redact(text)
     return masked[:length]
 
 
-def mask_quoted_keys(text: str) -> str:
-    """Errors and reasons quote URLs, headers, data and lines of source, where a key is known by what precedes it."""
-    return _KEY_IN_ERROR.sub(lambda match: (match[1] or match[2]) + MASK, text)
-
-
 def redact_error(text: str) -> str:
-    return current_redactor().shown(text)
+    return current_redactor()(text)
+
+
+mask_quoted_keys = redact_error

@@ -22,7 +22,6 @@ from typing import Any, NamedTuple
 from .._analysis.gate import Gate
 from .._analysis.prior import Prior
 from .._dataset.choice import Choice
-from .._identity.secrets import mask_quoted_keys
 from .._identity.values import digest
 from .._records.error import RunError
 from .._records.events import LLMCall, Message, Record, ToolCall
@@ -195,13 +194,13 @@ def _request_from(found: Line) -> RequestDigests:
     return RequestDigests(**_known(found, RequestDigests._fields))._replace(parts=tuple(map(intern, found["parts"])))
 
 
-def _quoting_text(text: str, encode: Encoder) -> Any:
-    return encode(mask_quoted_keys(text))
+def _text(text: str, encode: Encoder) -> Any:
+    return encode(text)
 
 
 _TRIAL_FIELDS = (
-    _Field("reason", "reason", "", _quoting_text),
-    _Field("criterion", "criterion", "", _quoting_text, intern),
+    _Field("reason", "reason", "", _text),
+    _Field("criterion", "criterion", "", _text, intern),
     _Field("scores", "scores", {}, lambda scores, encode: encode.unmasked(dict(scores))),
     _Field("seed", "seed", None),
     _Field("seeded_globals", "seeded_globals", False),
@@ -278,9 +277,8 @@ def trial_from(line: Line, stored: StoredRun, exchanges: Callable[[Any], Any], v
 _EVENTS: dict[str, type[Record]] = {"llm_call": LLMCall, "tool_call": ToolCall, "message": Message}
 # Paths are made of these, and have to be the same on a machine with other secrets.
 _NAMES = frozenset({"type", "kind", "origin", "name", "agent", "sender", "recipient"})
-_QUOTING = frozenset({"error", "message", "traceback"})
 _LEFT_OUT = {"origin": "reported", "branch": (), "turn": 0}
-_SPECIAL = frozenset({*_NAMES, *_QUOTING, *_LEFT_OUT, "arguments"})
+_SPECIAL = frozenset({*_NAMES, *_LEFT_OUT, "arguments"})
 
 
 def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
@@ -321,7 +319,7 @@ def _record_object(record: Record, encode: Encoder, lossy: dict[str, None]) -> L
             found[name] = _part(value, encode, lossy, "arguments")
             encode.lossy = before
         else:
-            found[name] = encode(mask_quoted_keys(value) if name in _QUOTING else value)
+            found[name] = encode(value)
     if encode.lossy:
         lossy["other"] = None
     return found

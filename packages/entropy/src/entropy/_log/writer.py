@@ -111,8 +111,7 @@ class LogWriter:
         return line, text + "\n"
 
     def _masked(self, exchange: Exchange) -> Exchange:
-        redact = self._redact if exchange.ok else self._redact.shown  # an error may quote the key that it refused
-        body, changed = redact_body(exchange.dialect, exchange.content_type, exchange.body, redact)
+        body, changed = redact_body(exchange.dialect, exchange.content_type, exchange.body, self._redact)
         return replace(exchange, body=body, redacted=True) if changed else exchange
 
     def _append(self, data: bytes) -> None:

@@ -12,6 +12,7 @@ from ..interceptors import ModelReply
 from ..passage import catch, may_call_a_model
 from ..waiting import AWAITING
 from ..wire_call import WireCall
+from .credentials import note_credentials
 from .patch import Patch
 
 _copying: set[asyncio.Task[None]] = set()  # a loop keeps only weak references to its tasks
@@ -26,14 +27,25 @@ def patches(aiohttp: Any) -> list[Patch]:
                 if passage := catch(str(url.origin()), url.path, body):
                     check = options.pop("raise_for_status", None)
                     send = partial(request, session, method, str_or_url, raise_for_status=False, **options)
-                    response = await passage.through(_Link(aiohttp, send, url))
+                    buffer = options.get("read_bufsize") or session._read_bufsize
+                    response = await passage.through(_Link(aiohttp, send, buffer))
                     await _check_status(response, session.raise_for_status if check is None else check)
                     return response
             return await request(session, method, str_or_url, **options)
 
         return tapped
 
-    return [Patch(aiohttp.ClientSession, "_request", tap)]
+    def tap_made(init: Any) -> Any:
+        """Only here has a request all its headers: those of its session, and the login from its URL."""
+
+        @wraps(init)
+        def tapped(request: Any, *args: Any, **options: Any) -> None:
+            init(request, *args, **options)
+            note_credentials(str(request.url), request.headers.items())
+
+        return tapped
+
+    return [Patch(aiohttp.ClientSession, "_request", tap), Patch(aiohttp.ClientRequest, "__init__", tap_made)]
 
 
 def _body(options: Mapping[str, Any]) -> bytes | None:
@@ -65,8 +77,8 @@ class _Link:
     mocked = False
     response: Any = None
 
-    def __init__(self, aiohttp: Any, send: Callable[[], Awaitable[Any]], url: Any) -> None:
-        self._aiohttp, self._send, self._url = aiohttp, send, url
+    def __init__(self, aiohttp: Any, send: Callable[[], Awaitable[Any]], buffer: int) -> None:
+        self._aiohttp, self._send, self._buffer = aiohttp, send, buffer
 
     async def send(self) -> tuple[int, Mapping[str, str]]:
         self.response = await self._send()
@@ -131,5 +143,7 @@ class _Link:
         return "dropped" if dropped else None
 
     def _new_reader(self) -> Any:
-        self.response.content = self._aiohttp.StreamReader(_NeverPaused(), 2**16, loop=asyncio.get_running_loop())
+        """With the caller's size of buffer, which also sets the longest line that it can read."""
+        loop = asyncio.get_running_loop()
+        self.response.content = self._aiohttp.StreamReader(_NeverPaused(), self._buffer, loop=loop)
         return self.response.content

@@ -15,6 +15,7 @@ from ..interceptors import ModelReply
 from ..passage import catch, may_call_a_model
 from ..waiting import AWAITING, BLOCKING, Awaiting, run_now
 from ..wire_call import WireCall
+from .credentials import note_credentials
 from .patch import Patch
 
 
@@ -23,6 +24,7 @@ def patches(httpx: Any) -> list[Patch]:
         @wraps(send)
         def tapped(client: Any, request: Any) -> Any:
             url = request.url
+            note_credentials(str(url), request.headers.raw)
             if may_call_a_model(request.method, url.path) and (
                 passage := catch(_origin(url), url.path, request.read())
             ):
@@ -35,6 +37,7 @@ def patches(httpx: Any) -> list[Patch]:
         @wraps(send)
         async def tapped(client: Any, request: Any) -> Any:
             url = request.url
+            note_credentials(str(url), request.headers.raw)
             if may_call_a_model(request.method, url.path) and (
                 passage := catch(_origin(url), url.path, await request.aread())
             ):

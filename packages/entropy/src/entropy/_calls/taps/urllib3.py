@@ -13,6 +13,7 @@ from ..passage import catch, may_call_a_model
 from ..waiting import BLOCKING, Awaiting, run_now
 from ..wire_call import WireCall
 from .botocore import fresh_headers
+from .credentials import note_credentials
 from .patch import Patch
 
 _OF_THE_OLD_BODY = ("content-encoding", "content-length", "transfer-encoding")
@@ -26,9 +27,12 @@ def patches(urllib3: Any) -> list[Patch]:
             def send() -> Any:
                 if (sign := fresh_headers.get()) and monotonic() - made_at > _SIGNATURE_SECONDS:
                     options["headers"] = sign()
+                    note_credentials(url, options["headers"].items())
                 return urlopen(pool, method, url, body, *args, **options)
 
             made_at = monotonic()
+            headers = (args[0] if args else options.get("headers")) or pool.headers
+            note_credentials(url, [*headers.items(), *(pool.proxy_headers or {}).items()])
 
             if isinstance(body, bytes | str) and may_call_a_model(method.upper(), url.partition("?")[0]):
                 target = urllib3.util.parse_url(url)  # whole if it goes through a proxy, and otherwise only a path
