@@ -1,6 +1,9 @@
+import uuid
+
 import pytest
 
 from endpoints import endpoint
+from entropy import Case, Results, Suite, from_http
 from entropy_testing import ModelServer, Reply
 
 
@@ -61,3 +64,12 @@ def test_a_bad_flag_is_refused_before_any_request(cli, line, said):
         ended = cli("run " + line.replace("URL", server.url))
     assert (ended.code, server.received) == (2, [])
     assert said in ended.err and "-secret" not in ended.err
+
+
+@pytest.mark.parametrize("wire", [True, False])
+def test_a_credential_that_an_endpoint_echoes_in_its_answer_is_masked(wire, tmp_path):
+    keys = [f"FAKE{uuid.uuid4().hex}" for _ in range(2)]
+    with endpoint(lambda request: " ".join(keys)) as server:
+        agent = from_http(f"{server.url}/?code={keys[0]}", headers={"X-Key": keys[1]})
+        Suite(wire=wire).run(agent, [Case("a")], 1, log=tmp_path / "log")
+    assert Results.load(tmp_path / "log").trials[0].run.output == "[redacted] [redacted]"

@@ -10,16 +10,19 @@ from collections import Counter
 from functools import partial
 
 import pytest
+import urllib3
 from distributed import Client
 
 import dask_agents
 from dask_agents import Locked, mark, marks, until
+from endpoints import endpoint
 from entropy import (
     Budget,
     Case,
     EntropyError,
     EntropyWarning,
     Gate,
+    Redactor,
     Results,
     Suite,
     UsageError,
@@ -30,6 +33,7 @@ from entropy import (
 from entropy_dask import DaskExecutor, per_worker
 from entropy_dask._cluster import local_cluster
 from entropy_replay import find_cause, fork, replay
+from entropy_report import to_csv
 from entropy_simulate import disturb, model_error, reworded, simulated_user, tool_result, typos
 from entropy_testing import ModelServer
 
@@ -286,3 +290,20 @@ def test_a_disturbed_agent_and_a_simulated_user_give_the_same_trials_as_they_do_
     assert outputs(remote) == outputs(local) and local["passed"] == 8
     assert len({roll == 0 for _, roll in outputs(remote)}) == 2
     assert remote.notes == local.notes and len(local.notes) == 2
+
+
+def test_the_driver_masks_the_workers_secrets_and_gets_only_those_that_a_trial_holds(dask, tmp_path):
+    def agent(url):
+        key, kept = (f"{start}{os.urandom(12).hex()}" for start in ("FAKE", "KEPT"))
+        urllib3.request("GET", url, headers={"Authorization": f"Bearer {key}", "X-Api-Key": kept})
+        os.environ["ONLY_HERE_PASSWORD"] = "FAKE-pw-1"
+        return f"{key} FAKE-pw-1"
+
+    with endpoint(lambda request: "ok") as server:
+        cases = [Case(server.url, check=lambda answer: answer.startswith("FAKE"))]
+        logged = Suite(executor=dask).run(agent, cases, 2, log=tmp_path / "log")
+        unlogged = Suite(executor=dask).run(agent, cases, 2)
+    assert (logged["passed"], outputs(Results.load(tmp_path / "log"))) == (2, ["[redacted] [redacted]"] * 2)
+    assert "FAKE" not in (tmp_path / "log").read_text() + to_csv(unlogged)
+    kept = " ".join(request.headers["x-api-key"] for request in server.received)
+    assert Redactor()(kept) == kept

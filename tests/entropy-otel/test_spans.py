@@ -267,3 +267,15 @@ def test_a_provider_that_raises_is_noted_and_harms_no_trial(provider):
         results = Suite().run(str.upper, Dataset([Case("a", expected="A")]), trials=3, progress=False)
     assert results["passed"] == 3
     assert sum("otel" in note and "disk full" in note for note in results.notes) == 1
+
+
+def test_content_is_exported_with_its_secrets_masked(spans_of, monkeypatch):
+    def agent(text):
+        monkeypatch.setenv("SHOP_API_KEY", key := "FAKE-shop-key")
+        record(LLMCall("m", f"user: {key}", key, 1, 1))
+        record(ToolCall("fetch", {"password": "FAKE", "n": 1}, [key], error="https://a.test/?token=FAKE12345"))
+        record(Message("a", "b", key))
+        return key
+
+    exported = everything(spans_of(agent, Case("q", expected="ok"), content=True))
+    assert "fake" not in exported and "token=[redacted]" in exported

@@ -159,3 +159,24 @@ def test_a_suite_with_a_baseline_fails_its_test_on_a_regression(pytester):
     result.assert_outcomes(passed=1, failed=3)
     result.stdout.fnmatch_lines(["E *1 case regressed (flaky *)", "E *cost is unknown*", "E *Pass baseline=*"])
     assert [figures.get("entropy.comparison") for figures in result.figures] == ["pass", "fail", "inconclusive", None]
+
+
+@pytest.mark.parametrize("fixture", ["", "broken"])
+def test_a_marked_tests_failure_and_output_reach_the_terminal_and_junit_masked(pytester, monkeypatch, fixture):
+    monkeypatch.setenv("DATABASE_URL", "postgresql://app:FAKE12345@db/prod")
+    source = f"""
+    import os
+
+    def connect():
+        print("using", os.environ["DATABASE_URL"])
+        raise OSError("no way to " + os.environ["DATABASE_URL"])
+
+    @pytest.fixture
+    def broken(): connect()
+
+    @pytest.mark.entropy(trials=20)
+    def test_it({fixture}): connect()
+    """
+    result = run(pytester, source, "--junitxml=out.xml", "-ojunit_logging=all")
+    for text in (result.text, (pytester.path / "out.xml").read_text()):
+        assert "FAKE" not in text and "no way to postgresql://[redacted]@db" in text and "using postgresql" in text

@@ -29,6 +29,7 @@ def main(args: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return UNDECIDED
     except BaseException:
-        traceback.print_exc()
+        redactor = getattr(sys.modules.get("entropy"), "Redactor", None)  # it may be the import that crashed
+        sys.stderr.write(redactor()(traceback.format_exc()) if redactor else traceback.format_exc())
         print("EntroPy crashed, which says nothing of the agent's reliability.", file=sys.stderr)
         return CRASHED

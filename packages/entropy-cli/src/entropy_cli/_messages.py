@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from entropy import EntropyWarning, printable
+from entropy import EntropyWarning, Redactor, printable
 from entropy.sdk import Advice, Setting, message_of
 
 # The keywords whose flag has another name.
@@ -43,9 +43,9 @@ def tell(kind: str, message: str) -> None:
 
     Args:
         kind: The word before the colon.
-        message: The rest. Its lines are joined.
+        message: The rest. Its lines are joined, and its secrets masked.
     """
-    line = " ".join(part.strip() for part in message.splitlines())
+    line = " ".join(part.strip() for part in Redactor()(message).splitlines())
     print(f"{kind}: {printable(line)}", file=sys.stderr)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from entropy import AgentRun, LLMCall, Results, ToolCall, Trial, UsageError, as_text, printable
+from entropy import AgentRun, LLMCall, Redactor, Results, ToolCall, Trial, UsageError, as_text, printable
 from entropy.sdk import Event
 
 from ._codes import FINE
@@ -36,7 +36,7 @@ def show(log: Path, case: str | None, indexes: tuple[int, ...], **reading: Any) 
         else:
             name = _find_case(results, case, log)
             lines = _chosen_trials(results, name, indexes) if indexes else _overview(results, name)
-        click.echo("\n".join(lines), stdout)
+        click.echo("\n".join(map(Redactor(), lines)), stdout)
         return FINE
 
 
@@ -123,21 +123,22 @@ def _status(trial: Trial) -> str:
 
 
 def trace_lines(trial: Trial, limit: int | None = None) -> Iterator[str]:
-    """Give a trial's timeline as lines that are safe to print.
+    """Give a trial's timeline as lines that are safe to print, with its secrets masked.
 
     Args:
         trial: The trial.
         limit: The most characters to show of each value. By default, values are shown in full.
     """
+    redact = Redactor()
 
     def field(label: str, value: Any) -> Iterator[str]:
-        text = as_text(value)
+        text = redact(as_text(value))
         # A bar starts each further line, so that no text can pass for a line of ours.
         for number, line in enumerate([text] if limit else text.split("\n")):
             yield f"  {'|' if number else label:>9} {printable(line, limit)}"
 
     run = trial.run
-    yield f"Trial {trial.index}: {_status(trial)}" + f", {printable(trial.reason, limit)}" * bool(trial.reason)
+    yield f"Trial {trial.index}: {_status(trial)}" + f", {printable(redact(trial.reason), limit)}" * bool(trial.reason)
     if trial.scores:
         yield from field("scores", ", ".join(f"{name} {value:g}" for name, value in trial.scores.items()))
     for event in _timeline(run):

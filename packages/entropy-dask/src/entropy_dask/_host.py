@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from entropy import Redactor
+
 from ._shipping import pack_trial
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class _Host:
     """One run's agent and trials in this process."""
 
     def __init__(self, run: str, address: str, runner: TrialRunner) -> None:
-        self.address, self._runner = address, runner
+        self.address, self._runner, self._redact = address, runner, Redactor()
         self.running: dict[Order, concurrent.futures.Future[Trial]] = {}
         self._reports: list[Report] = []
         self._started_again: set[Order] = set()
@@ -83,9 +85,10 @@ class _Host:
             del self.running[order]
             try:
                 trial = future.result()
-                self._report(order, pack_trial(self._runner.redrawn(trial) if order in self._started_again else trial))
+                trial = self._runner.redrawn(trial) if order in self._started_again else trial
+                self._report(order, pack_trial(trial, self._redact))
             except Exception as error:  # not the agent's: those are in the trial
-                self._report(order, f"{type(error).__name__}: {error}")
+                self._report(order, self._redact(f"{type(error).__name__}: {error}"))
 
     def _report(self, order: Order, outcome: bytes | str) -> None:
         self._reports.append((order[0], outcome))
@@ -99,7 +102,7 @@ class _Host:
                 timeouts = {(trial.case_id, trial.index): trial for trial in blamed}
                 for order in self.cancel():
                     if trial := timeouts.get((self._runner.cases[order[1]].id, order[2])):
-                        self._report(order, pack_trial(trial))
+                        self._report(order, pack_trial(trial, self._redact))
                     else:
                         self._started_again.add(order)
                         self._start(order)
@@ -137,7 +140,7 @@ def _load(parcel: bytes) -> TrialRunner | str:
     try:
         runner: TrialRunner = pickle.loads(parcel)
     except (Exception, SystemExit) as error:
-        return f"{type(error).__name__}: {error}"
+        return Redactor()(f"{type(error).__name__}: {error}")
     return runner
 
 

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from entropy import AgentRun, BaseAdapter, ToolCall, UsageError, as_text, find_adapter
+from entropy import AgentRun, BaseAdapter, Redactor, ToolCall, UsageError, as_text, find_adapter
 
 if TYPE_CHECKING:
     from entropy import Trial, TrialRunner
@@ -133,9 +133,11 @@ class _TrialPickler(pickle.Pickler):
         return tuple(value) if type(value) is _Guarded else None
 
 
-def pack_trial(trial: Trial) -> bytes:
+def pack_trial(trial: Trial, redact: Redactor) -> bytes:
+    """A trial, after those of the worker's secrets that it holds, for the driver to mask. The others stay here."""
     _TrialPickler(buffer := io.BytesIO()).dump(trial)
-    return buffer.getvalue()
+    packed = buffer.getvalue()
+    return pickle.dumps(redact.secrets_in(packed.decode("utf-8", "replace"))) + packed
 
 
 # A run log flags any type but the built-in ones as lossy, so a stand-in is never rescored as if it were the value.
@@ -165,7 +167,9 @@ class _TrialUnpickler(pickle.Unpickler):
 
 
 def unpack_trial(packed: bytes, runner: TrialRunner) -> Trial:
-    unpickler = _TrialUnpickler(io.BytesIO(packed))
+    for secret in pickle.load(stream := io.BytesIO(packed)):
+        Redactor.add(secret)
+    unpickler = _TrialUnpickler(stream)
     trial: Trial = unpickler.load()
     for kind in dict.fromkeys(unpickler.replaced):
         runner.note(

@@ -18,6 +18,7 @@ import httpx
 
 from entropy.sdk import (
     ErrorKind,
+    Redactor,
     RunError,
     Throttle,
     TraceBuilder,
@@ -80,6 +81,7 @@ class Endpoint:
         url, content = self._url.replace(SESSION, session), json.dumps(body).encode()
         headers = {name: value.replace(SESSION, session) for name, value in self._headers.items()}
         request = client.build_request("POST", url, content=content, headers=headers)
+        Redactor.add_request(url, headers.items())  # with wire=False, no tap does
         return await self._throttle.send(builder, lambda: self._try(client, request))
 
     def failure(self, what: str, said: str = "", kind: ErrorKind = "agent", response: Any = None) -> EndpointError:

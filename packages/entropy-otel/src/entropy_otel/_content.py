@@ -3,12 +3,17 @@
 import json
 from typing import Any
 
-from entropy import LLMCall, Message, ToolCall, Trial, as_text
+from entropy import LLMCall, Message, Redactor, ToolCall, Trial, as_text
 
 Subject = Trial | LLMCall | ToolCall | Message
 
 
-def of(subject: Subject) -> dict[str, Any]:
+def of(subject: Subject, redact: Redactor) -> dict[str, Any]:
+    masked: dict[str, Any] = json.loads(redact(json.dumps(_unmasked(subject))))
+    return masked
+
+
+def _unmasked(subject: Subject) -> dict[str, Any]:
     if isinstance(subject, Message):
         return {"entropy.message.text": subject.text}
     if isinstance(subject, ToolCall):

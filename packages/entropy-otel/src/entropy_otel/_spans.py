@@ -7,7 +7,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from entropy import LLMCall, Message, Trial, UsageError, __version__
+from entropy import LLMCall, Message, Redactor, Trial, UsageError, __version__
 
 from . import _attributes, _content
 from ._timeline import Interval, timeline
@@ -16,11 +16,14 @@ from ._timeline import Interval, timeline
 class Exporter:
     def __init__(self, provider: TracerProvider | None, capture_content: bool) -> None:
         self._provider, self._capture_content = provider, capture_content
+        self._redact = Redactor()
 
     def export(self, trial: Trial, agent_name: str) -> None:
         """One ``invoke_agent`` span, with a child for each call and an event for each message and for the grade."""
         tracer, run = self._tracer(), trial.run
         whole, parts = timeline(run)
+        if self._capture_content:
+            self._redact = Redactor()  # for the environment as it is now
         root = _start(tracer, "invoke_agent", agent_name, _attributes.of_trial(trial, agent_name), whole)
         try:
             self._describe(root, trial, str(run.error) if run.error else None)
@@ -43,7 +46,7 @@ class Exporter:
             # Last, since a span that has too many events drops its oldest.
             grade = _attributes.of_evaluation(trial)
             if self._capture_content and trial.reason:
-                grade["gen_ai.evaluation.explanation"] = trial.reason
+                grade["gen_ai.evaluation.explanation"] = self._redact(trial.reason)
             root.add_event("gen_ai.evaluation.result", _encodable(grade), whole.end)
         finally:
             root.end(whole.end)
@@ -58,13 +61,13 @@ class Exporter:
         return provider.get_tracer("entropy", __version__)
 
     def _with_content(self, attributes: dict[str, Any], subject: _content.Subject) -> dict[str, Any]:
-        return _encodable(attributes | _content.of(subject) if self._capture_content else attributes)
+        return _encodable(attributes | _content.of(subject, self._redact) if self._capture_content else attributes)
 
     def _describe(self, span: Span, subject: _content.Subject, error: str | None) -> None:
         if error is not None:
-            span.set_status(StatusCode.ERROR, _value(error) if self._capture_content else None)
+            span.set_status(StatusCode.ERROR, _value(self._redact(error)) if self._capture_content else None)
         if self._capture_content and span.is_recording():
-            span.set_attributes(_encodable(_content.of(subject)))
+            span.set_attributes(_encodable(_content.of(subject, self._redact)))
 
 
 def _start(

@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from entropy import RunError, TrialContext
+from entropy import Redactor, RunError, TrialContext
 from entropy.sdk import Attempts
 
 from ._figures import attach, headline
@@ -139,6 +139,16 @@ class Repetition:
 
     def _log(self, phase: Phase) -> None:
         phase.report.duration = self._seconds[phase.report.when or "call"]
+        _mask(phase.report)
         self._item.ihook.pytest_runtest_logreport(report=phase.report)
         if phase.report.failed and phase.error is not None:
             self._item.ihook.pytest_exception_interact(node=self._item, call=phase.call, report=phase.report)
+
+
+def _mask(report: pytest.TestReport) -> None:
+    """Mask the failure and the captured output, which go to the terminal and to JUnit XML."""
+    if report.failed or report.sections:
+        redact = Redactor()
+        report.sections = [(title, redact(text)) for title, text in report.sections]
+        if report.failed and (masked := redact(report.longreprtext)) != report.longreprtext:
+            report.longrepr = masked
