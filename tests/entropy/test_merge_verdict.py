@@ -107,7 +107,13 @@ def test_the_advice_for_an_edited_check_with_a_setup_works():
     def reworded(answer):
         assert current_trial().state == [], "expected no rows"
 
-    before, after = ([Case(name, setup=rows, check=one, id=name) for name in "abc"] for one in (check, reworded))
+    def edited(answer):
+        assert not current_trial().state, "wrong rows"
+
+    before, same, after = (
+        [Case(name, setup=rows, check=one, id=name) for name in "abc"] for one in (check, reworded, edited)
+    )
+    assert compare(run(cases=before), run(cases=same)).verdict()
     with pytest.raises(UsageError, match=r"To compare them, run the baseline's agent again on today's cases\.$"):
         compare(run(cases=before), run(cases=after))
     assert compare(run(cases=after), run(cases=after)).verdict()

@@ -56,9 +56,11 @@ def held_by(root: object, but: Container[str], lasting: bool) -> Iterator[tuple[
     while queue:
         name, value, counts = queue.popleft()
         cls = type(value)
+        if is_secret_name(name) or hasattr(cls, "get_secret_value"):
+            continue
         if issubclass(cls, _SCALARS):
             kept = not lasting or name in arguments or _is_model_or_prompt(name)
-            if counts and kept and not (is_secret_name(name) or _is_incidental(name)):
+            if counts and kept and not _is_incidental(name):
                 yield name, value
         elif is_users_function(value) or is_users_class(value) or is_users_class(cls) or has_fingerprint(value):
             yield name, value
