@@ -39,7 +39,8 @@ def members_of(cls: type) -> dict[str, Any]:
             item = _function_behind(member)
             if name.startswith("__") and name.endswith("__"):
                 # Those that `dataclass` writes have no file, and differ between versions of Python.
-                code = inspect.unwrap(item).__code__ if inspect.isfunction(item) else None
+                inner = inspect.unwrap(item) if inspect.isfunction(item) else None
+                code = inner.__code__ if inner and is_users_function(inner) else None
                 if code and not (file_of(base) and code.co_filename.startswith("<")) and "__annotate" not in name:
                     found[name] = item
             elif not name.startswith("_") or is_users_function(item) or type(item) in (str, int, float):
