@@ -90,6 +90,14 @@ def _growth(small: float, large: float) -> list[str]:
     return [f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}x"]
 
 
+def conversation() -> None:
+    def row(turns: int) -> list[str]:
+        (found,) = measure(("current", "conversation.py", turns))
+        return [f"{turns:,}", f"{found['log']:.1f}", f"{found['mb']:.0f}"]
+
+    table(["Turns of 2 KB in one trial", "log, MB", "peak memory, MB"], map(row, (250, 500, 1000)))
+
+
 def adapters() -> None:
     def row(path: Path) -> list[str]:
         fork = "crew" if path.stem.startswith(CREW_FORK) else "current"
@@ -148,7 +156,7 @@ def report() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (engine, scale, adapters, tap, limits, imports, dask, report)}
+    parts = {part.__name__: part for part in (engine, scale, conversation, adapters, tap, limits, imports, dask, report)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
     chosen = parser.parse_args().only or parts

@@ -80,12 +80,54 @@ def test_a_case_that_never_passes_has_no_cause(server):
     assert cause.live_calls < 100
 
 
-def test_it_says_when_the_luck_was_in_a_tool_and_not_in_the_reply(server):
-    server.script = lambda request: Reply(request.results[0]) if request.results else Reply(tool="lookup", args={})
-    agent = make_agent(server.url, lambda name: current_trial().rng.choice([CASE.expected, "Not found."]))
-    cause = cause_of(server, agent, failure_of(agent))
-    assert (cause.confirmed, cause.call) == (True, 0)
-    assert "got that same reply" in str(cause)
+@pytest.mark.parametrize("seeded", [True, False], ids=["by the trial's seed", "by chance"])
+@pytest.mark.parametrize("words", [False, True], ids=["the same call", "free text in the call"])
+def test_no_reply_is_confirmed_when_a_flaky_tool_made_the_difference(server, seeded, words):
+    def script(request):
+        asked = {"query": f"try {request.number}"} if words else {}
+        return Reply(request.results[0]) if request.results else Reply(tool="departure", args=asked)
+
+    server.script, case = script, Case("When do I leave?", expected="2026-03-01 09:30")
+    rng, times = random.Random(1), [case.expected, "2025-11-20 17:05"]
+    agent = make_agent(server.url, lambda name, **_: (current_trial().rng if seeded else rng).choice(times))
+    cause = cause_of(server, agent, failure_of(agent, case), case=case)
+    assert (cause.confirmed, cause.call, cause.alternative.passed) == (False, 0, True)
+    assert "with that reply, message 4 (the result of departure) changed" in str(cause)
+    assert cause.live_calls < 200
+
+
+def test_a_reply_is_confirmed_although_its_tool_varies_harmlessly(server):
+    rng = random.Random(0)
+
+    def script(request):
+        return Reply("done") if request.results else Reply(tool="refund", args={"amount": rng.choice([24, 2400])})
+
+    server.script, case = script, Case("Refund me.", expected_tools=[("refund", {"amount": 24})])
+    agent = make_agent(server.url, lambda name, **_: f"receipt {current_trial().rng.randrange(1000)}")
+    cause = cause_of(server, agent, failure_of(agent, case), case=case)
+    assert (cause.confirmed, cause.call, cause.instead, cause.varied) == (True, 0, "refund(amount=24)", "")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "step"),
+    [(Reply(tool="refund", args={"amount": 2400}), "refund(amount=2400)"), (Reply(tool="cancel", args={}), "cancel()")],
+)
+def test_the_contrast_is_the_call_that_was_right_and_not_a_harmless_one_before_it(server, wrong, step):
+    rng = random.Random(1)
+
+    def script(request):
+        if "done" in request.results:
+            return Reply("done")
+        if not request.results and rng.random() < 0.7:
+            return Reply(tool="search", args={})
+        return wrong if rng.random() < 0.3 else Reply(tool="refund", args={"amount": 24})
+
+    server.script, case = script, Case("Refund me.", expected_tools=[("refund", {"amount": 24})])
+    agent = make_agent(server.url, lambda name, **_: "nothing" if name == "search" else "done")
+    trial = next(one for one in Suite().run(agent, [case], 30).trials if not one.passed and len(one.path) == 1)
+    cause = cause_of(server, agent, trial, case=case)
+    assert (cause.confirmed, cause.step) == (True, step)
+    assert "has refund(amount=24) there" in str(cause)
 
 
 def test_forks_lost_to_the_provider_are_not_failures(server):

@@ -3,12 +3,9 @@
 import asyncio
 import random
 import threading
-import time
 import traceback
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from datetime import datetime
 
 import openai
 import pytest
@@ -120,24 +117,6 @@ def test_drift_shows_although_the_agent_swallows_the_refusal(server):
 
     replayed = again(asks_twice, one_trial(plain))
     assert (replayed.reason, len(server.requests)) == ("drifted: the agent made more model calls than were recorded", 5)
-
-
-def test_timestamps_and_fresh_ids_are_not_drift(server):
-    agent = make_agent(
-        server.url, lambda name, **_: f"{uuid.uuid4()} at {time.time()}", lambda: f"It is {datetime.now()}."
-    )
-    trial = one_trial(agent)
-    assert (again(agent, trial).status, again(agent, trial).run.output) == (trial.status, trial.run.output)
-
-
-def test_a_stale_id_in_a_replayed_reply_is_drift(server):
-    def script(request):
-        replies = [Reply(tool="open", args={}), Reply(tool="close", args={"id": request.results[:1]}), Reply("done")]
-        return replies[len(request.results)]
-
-    server.script = script
-    agent = make_agent(server.url, lambda name, **_: str(uuid.uuid4()) if name == "open" else "closed")
-    assert again(agent, one_trial(agent)).reason.startswith("drifted: the number of distinct ids (2, and 1 before)")
 
 
 def test_a_redacted_reply_is_drift(server, tmp_path, monkeypatch):

@@ -20,7 +20,19 @@ ORDER = [
     "_calls",
     "_adapters",
 ]
-ORDER += ["_plugins", "_grading", "_dataset", "_results", "_analysis", "_log", "_doors", "_engine", "_deferred", "sdk"]
+ORDER += [
+    "_plugins",
+    "_grading",
+    "_dataset",
+    "_results",
+    "_replaying",
+    "_analysis",
+    "_log",
+    "_doors",
+    "_engine",
+    "_deferred",
+    "sdk",
+]
 # These two only name, for type checkers, what is passed through them.
 NAME_TYPES = {"entropy._errors", "entropy._plugins.hookspecs"}
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 
 import pytest
 from hypothesis import given
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 
 from entropy._calls import dialects
 from entropy._calls.dialects import AskedTool, PromptMessage, PromptReader, ToolAnswer, read_completion, what_changed
-from entropy._calls.dialects.masking import mask
 from entropy_testing import Call, ModelServer, Raw, Reply, Usage
 
 NAMES = ["chat", "responses", "anthropic", "gemini", "ollama", "bedrock"]
@@ -280,32 +278,6 @@ def test_failed_tools_are_marked_in_every_dialect_that_can():
     assert dialects.read_messages([{"role": "user", "content": blocks}]) == (PromptMessage("tool", "", (), answers),)
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("at 2026-01-02T03:04:05.678Z", "at 2027-11-12T13:14:15Z"),
-        ("2026-01-02 03:04, or 10:00:01", "2026-01-03 05:06, or 23:59:59"),
-        (f"id{uuid.UUID(int=1)}", f"id{uuid.UUID(int=2**127)}"),
-        (f"run_{uuid.UUID(int=1).hex}", f"run_{uuid.UUID(int=2**127).hex}"),
-        ("now 1767225600.25", "now 1798761600.125"),
-        ({"role": "system", "content": "Today is 2026-01-02."}, {"role": "system", "content": "Today is 2026-01-03."}),
-        tuple({"role": "tool", "tool_call_id": id, "content": "ok"} for id in ("call_Xy", "call_Zw")),
-    ],
-)
-def test_timestamps_and_fresh_ids_change_only_the_exact_digest(one, other):
-    old, new = prompt_of(one).digests, prompt_of(other)
-    assert (old.loose, old.parts) == (new.digests.loose, new.digests.parts)
-    assert what_changed(old, new) == "a timestamp or an id"
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [("fly on 2026-01-02", "fly on 2026-01-03"), ("at 10:30", "at 11:30"), ("order 12345678", "order 12345679")],
-)
-def test_dates_and_numbers_that_are_data_change_both_digests(one, other):
-    assert prompt_of(one).digests.loose != prompt_of(other).digests.loose
-
-
 def test_the_order_of_a_bodys_keys_changes_no_digest():
     one = prompt_of({"role": "user", "content": "x \ud83d"}, seed=1, top_p=1)
     assert one.digests == prompt_of({"content": "x \ud83d", "role": "user"}, top_p=1, seed=1).digests
@@ -321,20 +293,6 @@ def test_what_changed_names_the_first_difference():
     assert what_changed(old, prompt_of("ho", call)) == "message 1 (the user's message)"
     assert what_changed(old, prompt_of("hi", call, answer | {"content": "6"})) == "message 3 (the result of quote)"
     assert what_changed(old, prompt_of("hi")) == "the number of messages (1, and 3 before)"
-
-
-def test_a_stale_id_shows_in_the_count_of_ids():
-    one, other = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
-    assert what_changed(prompt_of(one, one).digests, prompt_of(one, other)) == (
-        "the number of distinct ids (2, and 1 before)"
-    )
-
-
-@given(st.lists(st.uuids().map(str) | st.datetimes().map(lambda at: at.isoformat()) | st.just("a cafe, 12:30")))
-def test_masking_finds_every_id_and_timestamp(words):
-    masked, ids = mask(" ".join(words).encode())
-    assert masked.decode() == " ".join(word if "cafe" in word else "#" for word in words)
-    assert len(ids) == len({word for word in words if len(word) == 36})
 
 
 KEYS = (

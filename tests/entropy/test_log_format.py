@@ -5,6 +5,7 @@ import json
 import pickle
 import shutil
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ import pytest
 import log_samples
 import released_runs
 from entropy import Case, EntropyWarning, LogError, Results, Suite, Trial, UsageError, compare
-from entropy._log import schema
+from entropy._log import traces
+from entropy._records.exchange import RequestDigests
 from log_samples import FULL, lines, logged, rewrite
 from processes import run
 
@@ -46,9 +48,16 @@ def test_the_version_2_sample_keeps_opening():
     full, bare = results.trials
     assert (full.status, full.criterion, full.scores) == ("timeout", "expected 'ok'", {"tone": 0.5, "short": 1})
     assert (full.seed, full.redrawn, full.retries, full.undecided, full.cost) == (2**62, True, 3, True, 0.25)
-    assert (full.run.events, full.exchanges) == (FULL.run.events, FULL.exchanges)
-    assert (full._first_request, full._retried) == (FULL._first_request, FULL._retried)
+    assert (full.run.events, full._on_the_wire, full._retried) == (FULL.run.events, True, FULL._retried)
+    new_in_3 = {"request": RequestDigests("exact"), "sent": (), "url": "", "lost": False}
+    assert full.exchanges == tuple(replace(one, **new_in_3) for one in FULL.exchanges)
     assert (bare.passed, bare.exchanges, bare.scores) == (True, None, {})
+
+
+def test_the_version_3_sample_keeps_opening():
+    full, bare = Results.load(Path(__file__).with_name("run-v3.jsonl")).trials
+    assert (full.exchanges, full._clock, full._lost_a_call) == (FULL.exchanges, FULL._clock, True)
+    assert (full.run.events, bare.run.llm_calls[1].input_text) == (FULL.run.events, log_samples.LONG_PROMPT)
 
 
 def test_no_exchanges_differ_from_no_wire(log):
@@ -60,7 +69,7 @@ def test_no_exchanges_differ_from_no_wire(log):
 def test_exchanges_are_compressed_and_read_only_when_asked_for(log, monkeypatch):
     exchanges = (log_samples.reply(json.dumps({"text": "again and " * 10_000})),) * 5
     with monkeypatch.context() as patch:
-        patch.delattr(schema, "exchanges_from")
+        patch.delattr(traces, "exchanges_from")
         (live,), (loaded,) = logged(log, [FULL._with(_exchanges=exchanges)])
         assert loaded.run == FULL.run
     assert log.stat().st_size < 20_000
@@ -87,7 +96,7 @@ def test_what_a_later_release_adds_is_skipped(log):
     exchanges = json.loads(zlib.decompress(base64.b64decode(trial["exchanges"])))
     places = [header, header["settings"], header["settings"]["until"], header["agent"], *header["cases"], trial]
     places += [trial["run"], trial["run"]["error"], *trial["run"]["events"], *trial["retried"], trial["usage"]]
-    for place in [*places, trial["first_request"], *exchanges, exchanges[0]["request"]]:
+    for place in [*places, *exchanges, exchanges[0]["request"]]:
         place["later"] = {"a": 1}
     trial["exchanges"] = base64.b64encode(zlib.compress(json.dumps(exchanges).encode())).decode()
     trial["run"]["events"].append({"type": "later"})

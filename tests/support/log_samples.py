@@ -7,17 +7,19 @@ from entropy import AgentRun, CaseInfo, Gate, LLMCall, Message, Results, RunErro
 from entropy._log.schema import header_line
 from entropy._log.writer import LogWriter
 from entropy._records.exchange import Exchange, RequestDigests
+from entropy._records.texts import SharedText
 from entropy._results.about import RunInfo
 from entropy._results.signature import Signature
-from entropy._results.trial import Retried, Usage
+from entropy._results.trial import Clock, Retried, Usage
 
 SAME_BYTECODE = sys.version_info[:2] == (3, 11)  # as the Python that wrote the released logs
-REQUEST = RequestDigests("exact", "loose", ("settings", "tools", "message"), 1)
+REQUEST = {"request": RequestDigests("exact", ("1", "2", "3")), "sent": ("{}", "[]", '"hø"'), "url": "127.0.0.1:9/v1"}
+LONG_PROMPT = "system: Be brief.\nuser: hi\nuser: hi"
 
 
 def reply(body, **fields):
     data = body if isinstance(body, bytes) else body.encode()
-    return Exchange(**{"dialect": "chat", "request": REQUEST, "body": data} | fields)
+    return Exchange(**{"dialect": "chat", "body": data} | REQUEST | fields)
 
 
 EVENTS = [
@@ -46,13 +48,15 @@ FULL = Trial(
     _notes=("A note.",),
     _usage=Usage(1, 3, 2, 0.25),
     _budgeted=Usage(1, 3, 2, 0.0),
-    _first_request=REQUEST,
+    _on_the_wire=True,
+    _lost_a_call=True,
+    _clock=Clock(1798600000.5, 3600),
     _retried=(Retried("127.0.0.1:9", 503, 2), Retried("127.0.0.1:9", None, 1)),
     _released=Signature(("other",), "arguments", "answer", False),
     _exchanges=(
         reply('{"text": "hø"}'),
         reply(bytes(range(255, -1, -1)), dialect="bedrock", content_type="application/octet-stream", served=True),
-        reply("", caller="check", status=None, ok=False, turn=1),
+        reply("", caller="check", status=None, ok=False, lost=True, turn=1),
     ),
 )
 
@@ -79,4 +83,5 @@ def rewrite(path, found):
 
 
 if __name__ == "__main__":
-    logged(sys.argv[1], [FULL, BARE])
+    calls = [LLMCall(input_text=SharedText(LONG_PROMPT.split("\n")[:size])) for size in (2, 3)]
+    logged(sys.argv[1], [FULL, BARE._with(_run=AgentRun(output="ok", events=calls))])

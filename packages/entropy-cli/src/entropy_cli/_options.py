@@ -65,6 +65,12 @@ suite_options = together(
     click.option(
         "--wire/--no-wire", default=True, help="See, and resend, the model calls made over HTTP.  [default: on]"
     ),
+    click.option(
+        "--varies",
+        multiple=True,
+        metavar="REGEX",
+        help="Text that may change in a replay or a resume. Repeatable.",
+    ),
     click.option("--trials-per-minute", type=float, metavar="N", help="Start no more trials than this."),
     click.option(
         "--price",
@@ -141,6 +147,7 @@ def make_suite(options: Mapping[str, Any]) -> Suite:
         timeout=options["timeout"],
         retries=options["retries"],
         wire=options["wire"],
+        varies=options["varies"],
         trials_per_minute=options["trials_per_minute"],
         prices=parse_prices(options["prices"]),
         executor=_executor(options["executor"], options["scheduler"]),

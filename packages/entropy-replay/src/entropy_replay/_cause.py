@@ -7,11 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entropy import Trial
-from entropy.sdk import Completion, brief, count, printable
-
-from ._recording import Recording
-
-_LONGEST_STEP = 160
+from entropy.sdk import Recording, brief, count, printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +24,9 @@ class Cause:
         p_value: Of the test on the fresh forks. It allows for stopping early, and for any other call that was tested.
         live_calls: How many calls reached a model, with those of a judge and of a simulated user.
         alternative: A fork that passed, with the same replies before that call.
+        instead: What that fork asked for or said in the place of ``step``.
+        varied: If the reply is unconfirmed and forks that keep it pass when a tool or the user answers otherwise, what
+            changed in them.
         forks: For each number of replies kept, how many forks passed and of how many, the search's included.
         notes: Cautions, such as why the search ended.
     """
@@ -43,10 +42,12 @@ class Cause:
     alternative: Trial | None = None
     forks: Mapping[int, tuple[int, int]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    instead: str = ""
+    varied: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The finding as plain values for JSON, with the trial's case id and index in place of the trials."""
-        names = "confirmed", "call", "step", "before", "after", "p_value", "live_calls", "notes"
+        names = "confirmed", "call", "step", "instead", "varied", "before", "after", "p_value", "live_calls", "notes"
         found = {name: getattr(self, name) for name in names}
         forks = [{"at": at, "passed": passed, "total": total} for at, (passed, total) in self.forks.items()]
         return {"case_id": self.trial.case_id, "trial": self.trial.index, **found, "forks": forks}
@@ -63,7 +64,9 @@ class Cause:
 
     def _finding(self, call: int) -> list[str]:
         last = call == len(Recording(self.trial).steps) - 1
-        if not self.confirmed:
+        if self.varied:
+            verdict = f"Cause unconfirmed. Forks with the same reply to call {call} pass when what answers it varies."
+        elif not self.confirmed:
             verdict = f"Cause unconfirmed. The likeliest is the reply to call {call}, but it may be chance."
         elif last:
             verdict = f"Cause confirmed: the trial was lost in its last reply, to call {call}."
@@ -74,8 +77,10 @@ class Cause:
         (passed, total), (still, kept) = self.before, self.after
         counts = f"  before call {call}, {passed} of {total} forks pass; after its {self.step}, {still} of {kept}"
         lines = [verdict, counts + (f" (p = {self.p_value:.2g})" if self.p_value < 1 else "")]
-        if self.alternative is not None and (other := new_reply(self.alternative)) is not None:
-            lines.append(f"  a passing fork with the same prefix has {describe(other)} there")
+        if self.varied:
+            lines.append(f"  in a passing fork with that reply, {self.varied}")
+        elif self.instead:
+            lines.append(f"  a passing fork with the same prefix has {self.instead} there")
         return lines
 
     def _nothing_found(self) -> list[str]:
@@ -88,19 +93,3 @@ class Cause:
         where = "from the very start" if first == 0 else f"from call {first}"
         live = f"{self.forks[first][1]} were live {where}"
         return [f"Cause unconfirmed. None of {count(total, 'fork')} passed, of which {live}."]
-
-
-def new_reply(fork: Trial) -> Completion | None:
-    """The first reply that the agent got live in a fork."""
-    recording = Recording(fork)
-    live = (step for step, at in enumerate(recording.steps) if not recording.exchanges[at].served)
-    return next(map(recording.reply, live), None)
-
-
-def describe(reply: Completion) -> str:
-    """The tools that a reply asks for, or else its text."""
-    calls = [
-        f"{call.name}({', '.join(f'{name}={value!r}' for name, value in call.arguments.items())})"
-        for call in reply.tool_calls
-    ]
-    return printable(" and ".join(calls), _LONGEST_STEP) if calls else f'reply "{printable(reply.text, _LONGEST_STEP)}"'

@@ -15,9 +15,8 @@ import entropy_cli as cli
 from entropy import Results, Trial, UsageError, printable
 from entropy.sdk import brief, count
 
-from . import _running
-from ._player import DRIFTED
-from ._recording import require_replayable, was_cut_short
+from ._recorded import DRIFTED, require_replayable, was_cut_short
+from ._running import plan_replay
 
 _MOST_LISTED = 20
 _MOST_INDEXES = 3
@@ -58,7 +57,8 @@ def replay(log: Path, agent: str, cases: Path, index: int | None, reports: tuple
         reports = tuple(path.absolute() for path in reports)  # the user's modules may change the current folder
         if index is not None and len(options["case_ids"]) != 1:
             raise UsageError("--trial is the number of a trial within one case. Name that case with --case.")
-        logged = _logged(log, options["case_ids"], index)
+        run = Results.load(log)
+        logged = _logged(run, log, options["case_ids"], index)
         whole = logged if index is not None else [trial for trial in logged if not was_cut_short(trial)]
         require_replayable(whole or logged)
         suite = cli.make_suite(options)
@@ -68,7 +68,8 @@ def replay(log: Path, agent: str, cases: Path, index: int | None, reports: tuple
 
         cli.tell("Replay", "No model is called. Tools, setups and checks really run.")
         progress = None if index is None else False  # a bar would draw over the debugger's prompt
-        results = _running.replay(bound, dataset, whole, suite=suite, pdb=options["pdb"], progress=progress)
+        plan = plan_replay(bound, dataset, whole, suite, options["pdb"], witnesses=run.trials)
+        results = plan.run(False if options["pdb"] else progress)
 
         changes = _changes(whole, results)
         if options["as_json"]:
@@ -107,7 +108,7 @@ def why(log: Path, agent: str, cases: Path, case_id: str, index: int | None, max
     from ._finding import find_cause  # it needs SciPy, which `entropy --help` should not wait for
 
     with cli.reserved_stdout() as stdout:
-        logged = _logged(log, [case_id], index)
+        logged = _logged(Results.load(log), log, [case_id], index)
         trial = _typical_failure(logged) if index is None else logged[0]
         require_replayable([trial])
         suite = cli.make_suite(options)
@@ -131,8 +132,7 @@ def why(log: Path, agent: str, cases: Path, case_id: str, index: int | None, max
         return cli.FINE if cause.confirmed else cli.UNDECIDED
 
 
-def _logged(log: Path, case_ids: Sequence[str], index: int | None) -> list[Trial]:
-    results = Results.load(log)
+def _logged(results: Results, log: Path, case_ids: Sequence[str], index: int | None) -> list[Trial]:
     if not results.trials:
         raise UsageError(f"{log} holds no trials.")
     for case_id in case_ids:

@@ -7,17 +7,14 @@ import sys
 import traceback
 
 from entropy import AgentRun
-from entropy.sdk import TrialContext, printable, run_in_thread
-
-from ._player import Replayer
-from ._recording import Recording
+from entropy.sdk import Evidence, Recording, Replayer, TrialContext, printable, run_in_thread
 
 
 class DebuggingReplayer(Replayer):
     """It stops when the turn has ended and before the case's cleanup, so the trial's state is still there."""
 
-    def __init__(self, recording: Recording, trial: TrialContext) -> None:
-        super().__init__(recording, trial)
+    def __init__(self, recording: Recording, trial: TrialContext, evidence: Evidence) -> None:
+        super().__init__(recording, trial, evidence)
         self._raised: list[BaseException] = []
 
     async def on_error(self, error: BaseException) -> None:
@@ -25,6 +22,8 @@ class DebuggingReplayer(Replayer):
 
     async def after_turn(self, run: AgentRun) -> AgentRun:
         raised, self._raised = self._raised, []
+        if self._fault is None and self._sameness.unproven():  # it will be played again
+            raised = []
         if self._refused and run.error is not None:  # the agent's last exception is then of our making
             raised = raised[:-1]
         for number, error in enumerate(raised):

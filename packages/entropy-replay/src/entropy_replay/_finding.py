@@ -13,14 +13,16 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from entropy import Case, Results, Suite, Trial, UsageError
-from entropy.sdk import Completion, count, printable, require_whole
+from entropy.sdk import count, printable, require_whole
 
-from ._cause import Cause, describe, new_reply
-from ._player import DRIFTED, OUT_OF_CALLS
+from ._cause import Cause
+from ._contrast import contrast, describe
+from ._recorded import DRIFTED
 from ._running import Forks, Plan, plan_replay
 from ._search import Batch, Search
 
 _MOST_UNDECIDED = 12  # forks in a row
+_MOST_REPLAYS = 12  # for a flaky tool to give what it gave in the record
 
 
 def find_cause(
@@ -30,6 +32,7 @@ def find_cause(
     max_calls: int = 600,
     *,
     suite: Suite | None = None,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Cause:
     """Fork a failing trial at its steps to find the model reply after which it is lost, and confirm it on fresh forks.
@@ -42,6 +45,7 @@ def find_cause(
         trial: A recorded trial that did not pass.
         max_calls: The most calls to send to a model, with those of a judge and of a simulated user.
         suite: How to run the forks. Its executor must be the local one.
+        varies: Regular expressions for text in a request whose change is no drift, besides those of the suite.
         progress: Whether to show a progress bar. By default, one is shown in a terminal or a notebook.
 
     Returns:
@@ -55,7 +59,7 @@ def find_cause(
         >>> cause.confirmed, cause.call, cause.step
         (True, 0, 'refund(amount=480)')
     """
-    finder = _Finder(agent, dataset, trial, max_calls, suite)
+    finder = _Finder(agent, dataset, trial, max_calls, suite, varies)
     with finder.running(progress) as plans:
         plan = next(plans)
         while True:
@@ -70,10 +74,11 @@ async def afind_cause(
     max_calls: int = 600,
     *,
     suite: Suite | None = None,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Cause:
     """The same as ``find_cause``, for async code."""
-    finder = _Finder(agent, dataset, trial, max_calls, suite)
+    finder = _Finder(agent, dataset, trial, max_calls, suite, varies)
     with finder.running(progress) as plans:
         plan = next(plans)
         while True:
@@ -85,13 +90,14 @@ class _Allowance:
     """The live calls that all forks together may make."""
 
     def __init__(self, limit: int) -> None:
-        self.limit, self.spent = limit, 0
+        self.limit, self.spent, self.ran_out = limit, 0, False
         self.on_call: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
 
     def admit(self) -> bool:
         with self._lock:
             if self.spent >= self.limit:
+                self.ran_out = True
                 return False
             self.spent += 1
         self.on_call()
@@ -102,9 +108,17 @@ class _Allowance:
 
 
 class _Finder:
-    def __init__(self, agent: Any, dataset: Iterable[Case], trial: Trial, max_calls: int, suite: Suite | None) -> None:
+    def __init__(
+        self,
+        agent: Any,
+        dataset: Iterable[Case],
+        trial: Trial,
+        max_calls: int,
+        suite: Suite | None,
+        varies: str | Iterable[str],
+    ) -> None:
         self._allowance = _Allowance(require_whole("max_calls", max_calls, 1))
-        self._forks = Forks(agent, dataset, trial, suite)
+        self._forks = Forks(agent, dataset, trial, suite, varies)
         self._forks.suite.equivalent = None  # only passes count here, and it may call a model
         self._recording = recording = self._forks.recording
         if trial.passed:
@@ -117,6 +131,7 @@ class _Finder:
         costs = [sum(answered[recording.prefix(at) :]) for at in range(len(recording.steps) + 1)]
         self._search = Search(costs, self._allowance.limit)
         self._passing: dict[int, list[Trial]] = {}
+        self._varied: dict[int, list[Trial]] = {}  # by call, the forks in which its reply got another answer
         self._undecided: Counter[str] = Counter()
         self._undecided_in_a_row = 0
         self._gave_up = False
@@ -148,29 +163,37 @@ class _Finder:
         forks, search, allowance = self._forks, self._search, self._allowance
         trial = self._recording.trial
         if trial.status != "timeout":  # a timeout's record stops short, so a replay of it could only drift
-            _require_failure((yield plan_replay(forks.agent, forks.cases, trial, forks.suite, pdb=False)).trials[0])
+            for _ in range(_MOST_REPLAYS):
+                (replayed,) = (yield plan_replay(forks.agent, forks.cases, trial, forks.suite, pdb=False)).trials
+                if "(the result of " not in replayed.reason:
+                    break
+            _require_failure(replayed)
         while not self._gave_up and (batch := search.next_batch(allowance.spent)):
             show(f", {'testing' if search.testing else 'forking at'} call {min(batch)}")
             ran, calls = {}, {}
             for at, size in batch.items():
-                spent = allowance.spent
-                ran[at] = (yield forks.plan(at, size, allowance.admit)).trials
+                # The test is of the reply alone, so what its tools give must be as open after it as before it.
+                spent, loose = allowance.spent, search.testing is not None and at > search.testing.call
+                ran[at] = (yield forks.plan(at, size, allowance.admit, loose)).trials
                 calls[at] = allowance.spent - spent
             # To count only the forks that were quick enough would favour short ones.
-            if any(fork.reason == OUT_OF_CALLS for trials in ran.values() for fork in trials):
+            if allowance.ran_out:
                 return
             self._take(batch, ran, calls)
 
     def _take(self, batch: Batch, ran: dict[int, tuple[Trial, ...]], calls: dict[int, int]) -> None:
-        outcomes = {}
+        outcomes, strayed = {}, (0, 0)
         for at, trials in ran.items():
-            passing = [fork for fork in trials if fork.passed]
-            self._passing.setdefault(at, []).extend(passing)
-            outcomes[at] = len(passing), sum(not fork.undecided for fork in trials)
+            decided = [fork for fork in trials if not fork.undecided]
+            if varied := [fork for fork in decided if _varied(fork)]:
+                self._varied.setdefault(at - 1, []).extend(varied)
+                strayed = sum(fork.passed for fork in varied), len(varied)
+            self._passing.setdefault(at, []).extend(fork for fork in decided if fork.passed and not _varied(fork))
+            outcomes[at] = sum(fork.passed for fork in decided), len(decided)
             self._undecided.update(fork.reason for fork in trials if fork.undecided)
             self._undecided_in_a_row = 0 if outcomes[at][1] else self._undecided_in_a_row + len(trials)
         self._gave_up = self._undecided_in_a_row >= _MOST_UNDECIDED
-        self._search.add(outcomes, batch, calls)
+        self._search.add(outcomes, batch, calls, strayed)
 
     def cause(self) -> Cause:
         search, confirming = self._search, self._search.confirmed
@@ -182,30 +205,17 @@ class _Finder:
                 found = {"before": test.before, "after": test.after, "p_value": test.p_value}
             else:
                 found = {"before": search.counts.get(call, (0, 0)), "after": search.counts.get(call + 1, (0, 0))}
-            passing = self._passing.get(call, [])
-            alternative = next(iter(self._with_another_reply(call) or passing), None)
-            found |= {"step": describe(self._recording.reply(call)), "alternative": alternative}
-        notes = tuple(self._notes(call, confirmed))
+            alternative, instead = contrast(self._recording, call, self._passing.get(call, []))
+            found |= {"step": describe(self._recording.reply(call)), "alternative": alternative, "instead": instead}
+            if not confirmed and (lucky := [fork for fork in self._varied.get(call, []) if fork.passed]):
+                found |= {"alternative": lucky[0], "instead": "", "varied": _varied(lucky[0])}
+        notes = tuple(self._notes(call, confirmed, "varied" in found))
         spent, trial = self._allowance.spent, self._recording.trial
         return Cause(trial, confirmed, call, live_calls=spent, forks=search.counts, notes=notes, **found)
 
-    def _with_another_reply(self, call: int) -> list[Trial]:
-        """The passing forks at a call whose reply was not the recorded one, first those that ask for other tools."""
-        recorded = self._recording.reply(call)
-        replies = [(fork, new_reply(fork) or recorded) for fork in self._passing.get(call, [])]
-        other = [(fork, reply) for fork, reply in replies if _content(reply) != _content(recorded)]
-        return [fork for fork, reply in sorted(other, key=lambda pair: describe(pair[1]) == describe(recorded))]
-
-    def _notes(self, call: int | None, confirmed: bool) -> Iterator[str]:
+    def _notes(self, call: int | None, confirmed: bool, varied: bool) -> Iterator[str]:
         recording = self._recording
-        if call is not None and 2 * len(self._with_another_reply(call)) < len(self._passing.get(call, [])):
-            yield (
-                "Most passing forks got that same reply, so look at what came after it: a tool's result, the user's "
-                "next message, or a request that fixes the model's seed."
-            )
-        elif call is not None and any(one.caller == "user" for one in recording.between(call)):
-            yield "The user's next message is kept along with that reply, so the cause may lie in either."
-        open_question = not (self._search.found_nothing or self._gave_up)
+        open_question = not (self._search.found_nothing or self._gave_up or varied)
         if confirmed and call == len(recording.steps) - 1 and call:
             if self._search.found_nothing:
                 yield "No step matters but the last reply: no earlier one was found to halve the chance of passing."
@@ -233,5 +243,6 @@ def _require_failure(replayed: Trial) -> None:
         )
 
 
-def _content(reply: Completion) -> tuple[Any, ...]:
-    return reply.text, [(call.name, call.arguments) for call in reply.tool_calls]
+def _varied(fork: Trial) -> str:
+    """What a fork that kept a reply was given after it, if not what the trial was."""
+    return str(fork.run.metadata.get("varied", ""))

@@ -11,11 +11,21 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from entropy import BaseAdapter, Case, Dataset, EntropyWarning, Results, Suite, Trial, UsageError
-from entropy.sdk import TrialContext, brief, count, find_adapter, intercepted, require_whole
+from entropy.sdk import (
+    Evidence,
+    Forker,
+    Recording,
+    Replayer,
+    TrialContext,
+    brief,
+    count,
+    find_adapter,
+    intercepted,
+    require_whole,
+)
 
 from ._debugger import DebuggingReplayer
-from ._player import Forker, Replayer
-from ._recording import Recording, require_replayable, was_cut_short
+from ._recorded import require_replayable, was_cut_short
 
 
 class Plan(NamedTuple):
@@ -40,6 +50,7 @@ def replay(
     *,
     suite: Suite | None = None,
     pdb: bool = False,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Results:
     """Run recorded trials again, with each model reply served from the record. No model is called.
@@ -54,6 +65,7 @@ def replay(
             their provider are left out, with a warning.
         suite: How to run them. Without one, a single trial has no time limit, so that ``breakpoint()`` can be used.
         pdb: Whether to stop in the debugger wherever the agent or a tool raises. Trials then run one at a time.
+        varies: Regular expressions for text in a request whose change is no drift, besides those of the suite.
         progress: Whether to show a progress bar. By default, one is shown in a terminal or a notebook.
 
     Returns:
@@ -67,7 +79,7 @@ def replay(
         >>> failed = next(trial for trial in Results.load("run.jsonl").trials if not trial.passed)
         >>> replay(agent, cases, failed).trials[0].run.tool_calls
     """
-    return plan_replay(agent, dataset, trials, suite, pdb).run(False if pdb else progress)
+    return plan_replay(agent, dataset, trials, suite, pdb, varies).run(False if pdb else progress)
 
 
 async def areplay(
@@ -77,10 +89,11 @@ async def areplay(
     *,
     suite: Suite | None = None,
     pdb: bool = False,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Results:
     """The same as ``replay``, for async code."""
-    return await plan_replay(agent, dataset, trials, suite, pdb).arun(False if pdb else progress)
+    return await plan_replay(agent, dataset, trials, suite, pdb, varies).arun(False if pdb else progress)
 
 
 def fork(
@@ -91,6 +104,7 @@ def fork(
     trials: int = 20,
     *,
     suite: Suite | None = None,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Results:
     """Run a trial again many times, with its first model replies served from the record and the rest live.
@@ -105,6 +119,7 @@ def fork(
         at: How many of the agent's replies to keep, which is also the number of the first live call.
         trials: How many forks to run.
         suite: How to run them. Its seed fixes the forks' own seeds.
+        varies: Regular expressions for text in a request whose change is no drift, besides those of the suite.
         progress: Whether to show a progress bar. By default, one is shown in a terminal or a notebook.
 
     Returns:
@@ -118,7 +133,7 @@ def fork(
         >>> fork(agent, cases, failed, at=1, trials=10)["success_rate"]  # was it lost after the first reply?
         0.0
     """
-    return Forks(agent, dataset, trial, suite).plan(at, trials).run(progress)
+    return Forks(agent, dataset, trial, suite, varies).plan(at, trials).run(progress)
 
 
 async def afork(
@@ -129,15 +144,23 @@ async def afork(
     trials: int = 20,
     *,
     suite: Suite | None = None,
+    varies: str | Iterable[str] = (),
     progress: bool | None = None,
 ) -> Results:
     """The same as ``fork``, for async code."""
-    return await Forks(agent, dataset, trial, suite).plan(at, trials).arun(progress)
+    return await Forks(agent, dataset, trial, suite, varies).plan(at, trials).arun(progress)
 
 
 def plan_replay(
-    agent: Any, dataset: Iterable[Case], trials: Trial | Iterable[Trial] | Results, suite: Suite | None, pdb: bool
+    agent: Any,
+    dataset: Iterable[Case],
+    trials: Trial | Iterable[Trial] | Results,
+    suite: Suite | None,
+    pdb: bool,
+    varies: str | Iterable[str] = (),
+    witnesses: Iterable[Trial] = (),
 ) -> Plan:
+    """``witnesses`` are all the trials of the recorded run, if there are more than those to replay."""
     chosen = _whole_trials(trials) if isinstance(trials, Results) else trials
     chosen = list(chosen) if isinstance(chosen, Iterable) else [chosen]
     if not chosen:
@@ -146,28 +169,33 @@ def plan_replay(
     recorded = {(trial.case_id, trial.index): trial for trial in chosen}
     if len(recorded) < len(chosen):
         raise UsageError("Two trials have the same case id and index. Replay the trials of one run at a time.")
-    runs = _suite_for(chosen, suite)
+    runs = _suite_for(chosen, suite, varies)
     if pdb:
         runs.concurrency = 1
     if pdb or (suite is None and len(chosen) == 1 and chosen[0].status != "timeout"):
         runs.timeout = None
-    make = partial(_replayer, DebuggingReplayer if pdb else Replayer, recorded)
+    make = partial(
+        _replayer, DebuggingReplayer if pdb else Replayer, recorded, Evidence(witnesses or chosen, runs.varies)
+    )
     return Plan(runs, intercepted(find_adapter(agent)(), make), dataset, list(recorded))
 
 
 class Forks:
     """Plans batches of forks of one trial. No two forks of it get the same fresh seed."""
 
-    def __init__(self, agent: Any, dataset: Iterable[Case], trial: Trial, suite: Suite | None) -> None:
+    def __init__(
+        self, agent: Any, dataset: Iterable[Case], trial: Trial, suite: Suite | None, varies: str | Iterable[str]
+    ) -> None:
         require_replayable([trial])
         self.recording = Recording(trial)
-        self.agent, self.suite = find_adapter(agent)(), _suite_for([trial], suite)
+        self.agent, self.suite = find_adapter(agent)(), _suite_for([trial], suite, varies)
+        self._evidence = Evidence([], self.suite.varies)
         self.cases = (
             dataset if isinstance(dataset, Dataset) else Dataset([dataset] if isinstance(dataset, Case) else dataset)
         )
         self._batches = 0
 
-    def plan(self, at: int, trials: int, admit: Callable[[], bool] | None = None) -> Plan:
+    def plan(self, at: int, trials: int, admit: Callable[[], bool] | None = None, loose: bool = False) -> Plan:
         at, trials = require_whole("at", at, 0), require_whole("trials", trials, 1)
         case_id, replies = self.recording.trial.case_id, len(self.recording.steps)
         if at > replies:
@@ -175,21 +203,31 @@ class Forks:
                 f"at={at} is past the end of this trial of case {brief(case_id)}. Choose from 0 to {replies}."
             )
         self._batches += 1
-        make = partial(_forker, self.recording, at, self._batches, admit)
+        make = partial(_forker, self.recording, self._evidence, at, self._batches, admit, loose)
         return Plan(
             self.suite, intercepted(self.agent, make), self.cases, [(case_id, index) for index in range(trials)]
         )
 
 
-def _replayer(kind: type[Replayer], recorded: Mapping[tuple[str, int], Trial], trial: TrialContext) -> Replayer:
-    return kind(Recording(recorded[trial.case_id, trial.index]), trial)
+def _replayer(
+    kind: type[Replayer], recorded: Mapping[tuple[str, int], Trial], evidence: Evidence, trial: TrialContext
+) -> Replayer:
+    return kind(Recording(recorded[trial.case_id, trial.index]), trial, evidence)
 
 
-def _forker(recording: Recording, at: int, batch: int, admit: Callable[[], bool] | None, trial: TrialContext) -> Forker:
+def _forker(
+    recording: Recording,
+    evidence: Evidence,
+    at: int,
+    batch: int,
+    admit: Callable[[], bool] | None,
+    loose: bool,
+    trial: TrialContext,
+) -> Forker:
     # The suite's own seed for this fork will not do: it may be the very seed that the recorded trial had.
     key = f"fork {trial.seed} {recording.trial.seed} {at} {batch}".encode()
     fresh_seed = int.from_bytes(hashlib.blake2b(key, digest_size=8).digest()) >> 1
-    return Forker(recording, trial, at, fresh_seed, admit)
+    return Forker(recording, trial, evidence, at, fresh_seed, admit, loose)
 
 
 def _whole_trials(results: Results) -> list[Trial]:
@@ -202,11 +240,12 @@ def _whole_trials(results: Results) -> list[Trial]:
     return whole
 
 
-def _suite_for(trials: Sequence[Trial], given: Suite | None) -> Suite:
+def _suite_for(trials: Sequence[Trial], given: Suite | None, varies: str | Iterable[str]) -> Suite:
     """A copy of the suite that seeds the global generators if the recorded run did."""
     if not isinstance(given, Suite | None):
         raise UsageError("suite= takes a Suite, such as Suite(concurrency=4).")
     suite = Suite() if given is None else copy.copy(given)
+    suite.varies += Suite(varies=varies).varies
     if not suite.wire:
         raise UsageError("Recorded replies are served on the wire, and this suite has it off. Switch it on.")
     if suite.concurrency in (None, 1) and any(trial.seeded_globals for trial in trials):

@@ -30,6 +30,7 @@ _LAST_REPLY_SHARE = 0.1  # of ALPHA; its forks are the cheapest
 _NEXT_SHARE = 0.75  # of what is left of ALPHA, for each other call that is tested
 _SURE, _DOUBTFUL = 0.7, 0.3  # the posterior at which a test begins, and below which it is dropped
 _NO_CAUSE = 0.95
+_FUTILE_FORKS = 20
 _HOPELESS = 50  # forks from the start, with no pass anywhere
 _BATCHES = 40  # a batch spends about this fraction of the calls
 _LARGEST_BATCH = 8
@@ -57,6 +58,7 @@ class Test:
     share: float
     before: Count = (0, 0)
     after: Count = (0, 0)
+    strayed: Count = (0, 0)
     log_evidence: float = 0.0
 
     @property
@@ -125,6 +127,8 @@ class Search:
                 return {}
             self._places, self._flat_prior, test = self._places - 1, _FLAT_PRIOR_BUT_FOR_THE_LAST, None
             self.testing = None
+        if test is not None and test.strayed[0] and test.after[1] >= _FUTILE_FORKS and test.log_evidence < 0:
+            return {}  # the trial was lost there, but not by the reply
         holds = test is not None and test.p_value <= ALPHA
         if (self.found_nothing and not holds) or self._forks.sum() >= 2 * self._max_calls:
             return {}
@@ -147,10 +151,16 @@ class Search:
         self._tests[call] = Test(call, share)
         return self._tests[call]
 
-    def add(self, outcomes: dict[int, Count], batch: Batch, calls: dict[int, int]) -> None:
-        """Take a batch's decided forks, and the live calls that all its forks made."""
+    def add(self, outcomes: dict[int, Count], batch: Batch, calls: dict[int, int], strayed: Count = (0, 0)) -> None:
+        """Take a batch's decided forks, and the live calls that all its forks made.
+
+        ``strayed`` counts those after the tested reply whose tools answered otherwise. They say nothing of the trial's
+        later steps, so they count only in the test.
+        """
         if (test := self.testing) is not None:
             test.add(outcomes[test.call], outcomes[test.call + 1], self._posterior()[1][test.call])
+            test.strayed = _sum(test.strayed, strayed)
+            outcomes = outcomes | {test.call + 1: _sum(outcomes[test.call + 1], (-strayed[0], -strayed[1]))}
         for at, (passed, total) in outcomes.items():
             self._passed[at] += passed
             self._total[at] += total

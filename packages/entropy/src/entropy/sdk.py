@@ -54,12 +54,20 @@ if _typing.TYPE_CHECKING:
     from ._analysis.compare import tool_changes
     from ._analysis.wording import Wording
     from ._engine.standalone import Attempts
+    from ._replaying.forking import Forker
+    from ._replaying.player import Replayer
+    from ._replaying.recording import Recording
+    from ._replaying.tokens import Evidence
     from ._results.importing import ImportedRun
 else:
     # These load on first use, since an adapter needs neither the engine nor the analysis.
     _HOMES = {
         "Attempts": "._engine.standalone",
+        "Evidence": "._replaying.tokens",
+        "Forker": "._replaying.forking",
         "ImportedRun": "._results.importing",
+        "Recording": "._replaying.recording",
+        "Replayer": "._replaying.player",
         "Wording": "._analysis.wording",
         "tool_changes": "._analysis.compare",
     }
@@ -93,7 +101,9 @@ __all__ = [
     "EntropyWarning",
     "ErrorKind",
     "Event",
+    "Evidence",
     "Exchange",
+    "Forker",
     "Forks",
     "ImportedRun",
     "Interceptor",
@@ -105,7 +115,9 @@ __all__ = [
     "PendingToolCall",
     "Prompt",
     "PromptMessage",
+    "Recording",
     "Redactor",
+    "Replayer",
     "RequestDigests",
     "RunError",
     "Setting",

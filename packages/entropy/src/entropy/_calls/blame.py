@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from .._records.error import RunError
 from .._records.run import AgentRun
 from .wire_call import WireCall
 
+OWN_TIMEOUT = re.compile(r"(?<!Connect)Timeout")
 HELD_UP = "HeldUp"
 _HELD_UP = "the agent gave up on a model call that EntroPy had delayed to fit the provider's limits"
 
@@ -56,6 +58,19 @@ def could_have_mattered(run: AgentRun, calls: Sequence[WireCall]) -> bool:
 def unanswered(calls: Sequence[WireCall]) -> list[WireCall]:
     """The calls that the provider failed, and that no other call took the place of."""
     return [call for call in calls if call.fault and _replacement(call, calls) is None]
+
+
+def lost_calls(calls: Sequence[WireCall]) -> list[WireCall]:
+    """The unanswered calls, if none had begun to get a reply, so that to ask them again draws nothing twice.
+
+    A client's own timeout cuts off the long replies, so it counts as a reply that had begun.
+    """
+    lost = [call for call in unanswered(calls) if not call.repeated]
+    for call in lost:
+        broke_off = call.status == 200 and call.body and call.fault and call.fault.status is None
+        if call.answered or broke_off or OWN_TIMEOUT.search(call.error or ""):
+            return []
+    return lost
 
 
 def fallbacks(calls: Sequence[WireCall]) -> list[tuple[WireCall, WireCall]]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
-from .dialects import AskedTool, ToolAnswer
+from .dialects import AskedTool, PromptMessage, ToolAnswer
 from .dialects.built_in import NOT_APPROVED
 from .wire_call import WireCall
+
+_DIGITS = re.compile(r"\d+")
 
 
 def chains(calls: Sequence[WireCall]) -> list[list[WireCall]]:
@@ -27,12 +30,17 @@ def chains(calls: Sequence[WireCall]) -> list[list[WireCall]]:
 def _continues(call: WireCall, before: WireCall) -> bool:
     if before.ended_at is None or before.ended_at > call.started_at:
         return False
-    old, new = before.prompt.digests.parts[2:], call.prompt.digests.parts[2:]
-    if before.pool == call.pool and len(new) > len(old) and new[: len(old)] == old:
+    old, new = before.prompt.messages, call.prompt.messages
+    if before.pool == call.pool and len(new) > len(old) and all(map(_alike, old, new)):
         return True
     # An agent may trim its history, leave it with the provider, or make each call in a new job of a pool.
     asked = {tool.id for tool in before.completion.tool_calls} - {None}
     return any(answer.id in asked for answer in _newest_answers(call))
+
+
+def _alike(old: PromptMessage, new: PromptMessage) -> bool:
+    """A system prompt may be written afresh for each call, with the time in it."""
+    return old == new or (old.role == new.role == "system" and _DIGITS.sub("", old.text) == _DIGITS.sub("", new.text))
 
 
 def _newest_answers(call: WireCall) -> Iterator[ToolAnswer]:

@@ -43,6 +43,7 @@ class ModelReply:
         cut: Whether the connection drops after ``body``, before the reply's end.
         recorded: Whether it is from a record, which already shows the work of the interceptors further in. They still
             see the call, so that they keep their counts, but what they return is ignored.
+        counted: Whether its tokens and cost count, as if the model had just given it.
     """
 
     body: bytes
@@ -51,6 +52,7 @@ class ModelReply:
     headers: Mapping[str, str] = field(default_factory=dict)
     cut: bool = False
     recorded: bool = False
+    counted: bool = False
 
     @classmethod
     def error(cls, request: ModelRequest, status: int, message: str, **headers: str) -> ModelReply:
@@ -106,6 +108,8 @@ class Interceptor:
         ...         if request.name == "refund":
         ...             raise PermissionError("refunds are switched off")
     """
+
+    _wants_another_attempt = False  # once, whatever this one's grade
 
     def before_turn(self, input: Any) -> Any:
         """Gives the input that the agent gets in this turn. Model calls made here are the user's, not the agent's.

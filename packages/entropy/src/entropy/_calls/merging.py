@@ -160,7 +160,7 @@ def _enrich(own: Entry, other: Entry, reporter: Reporter) -> None:
     if isinstance(event, LLMCall) and isinstance(seen, LLMCall):
         if other.call is not None or seen.host is not None:
             update |= {"response_model": seen.response_model, "host": seen.host, "cost": seen.cost}
-        update |= {name: getattr(event, name) or getattr(seen, name) for name in ("model", "input_text", "output_text")}
+        update |= {name: vars(event)[name] or vars(seen)[name] for name in ("model", "input_text", "output_text")}
         if None not in (seen.input_tokens, seen.output_tokens) or (other.call and other.call.completion.unread):
             update |= {name: getattr(seen, name) for name in TOKEN_COUNTS}
         if other.call is not None and other.call.completion.fallback:  # the tokens are that model's

@@ -44,10 +44,6 @@ def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | UnreadCa
         strays.report_model_call()
         strays.tell_interceptors(prompt)
         return None
-    if calls.caller == "agent" and calls.first_prompt is None:
-        calls.first_prompt = prompt
-        if calls.admit_first is not None and not calls.admit_first(prompt):
-            calls.first_refused = calls.abandoned = True
     calls.refuse_if_abandoned()
     call = WireCall(prompt, origin + path, origin.partition("//")[2], calls.caller, calls.turn)
     call.branch, call.pool = active_branch.get(), active_pool.get()

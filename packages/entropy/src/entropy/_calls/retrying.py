@@ -1,13 +1,12 @@
 """When to ask a provider again."""
 
 import random
-import re
 from collections.abc import Sequence
 
 from .._records.error import RunError
 from .._records.exchange import Exchange
 from .._records.run import AgentRun
-from .blame import HELD_UP
+from .blame import HELD_UP, OWN_TIMEOUT
 from .dialects import read_completion
 from .trial_calls import TrialCalls
 
@@ -15,7 +14,6 @@ _FIRST_BACKOFF = 1.0
 _LONGEST_BACKOFF = 30.0
 _LONGEST_RETRY_AFTER = 300.0
 _jitter = random.SystemRandom()
-_OWN_TIMEOUT = re.compile(r"(?<!Connect)Timeout")
 NOT_REACHED = "not_reached"
 """The key of a run's metadata which says that a remote agent was not run, since it only answered 429."""
 
@@ -52,7 +50,7 @@ def may_start_again(run: AgentRun, exchanges: Sequence[Exchange] | None) -> bool
     if error.status_code is not None or error.type == HELD_UP:
         return True
     # Off the wire, only a status shows that no reply had begun. A client's own timeout cuts off the long replies.
-    return all(call.host and not _OWN_TIMEOUT.search(call.error or "") for call in calls)
+    return all(call.host and not OWN_TIMEOUT.search(call.error or "") for call in calls)
 
 
 class Restarts:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextvars import ContextVar
+from time import time
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
@@ -13,7 +14,7 @@ from .._records.events import LLMCall
 from .._records.exchange import Caller, Exchange
 from .._records.routes import UnreadApi
 from .._runtime.loops import running_loop
-from .blame import unanswered
+from .blame import lost_calls, unanswered
 from .clock import WaitClock
 from .dialects import Dialect, Prompt, PromptReader
 from .interceptors import Interceptor
@@ -49,9 +50,6 @@ class TrialCalls(WaitClock):
     closed = False
     abandoned = False
     broken: str | None = None  # why the trial cannot count, if an interceptor raised
-    admit_first: Callable[[Prompt], bool] | None = None  # whether the agent's first request may be sent
-    first_prompt: Prompt | None = None
-    first_refused = False
     extra: tuple[tuple[Caller, LLMCall], ...] = ()  # paid for, and in no trace: embeddings, and judges off the wire
     task: asyncio.Task[Any] | None = None  # that of an async agent's attempt
     helpers: frozenset[asyncio.Task[Any]] = frozenset()  # other tasks that made calls while other trials ran too
@@ -62,7 +60,7 @@ class TrialCalls(WaitClock):
 
     def __init__(self, wire: bool, endpoints: Endpoints | None = None, retries: int = 0, who: Hashable = None) -> None:
         """With no ``retries``, calls are only recorded. ``who`` is the same for each attempt at one trial."""
-        self.wire, self.retries, self.who = wire, retries, who
+        self.wire, self.retries, self.who, self.began = wire, retries, who, time()
         self.endpoints = endpoints if retries else None
 
     def read(self, dialect: Dialect, path: str, body: bytes) -> Prompt | None:
@@ -103,7 +101,8 @@ class TrialCalls(WaitClock):
     def exchanges(self) -> tuple[Exchange, ...] | None:
         if not self.seen:
             return () if self.wire else None
-        return tuple(call.exchange() for call in self.seen if call.changed or not call.repeated)
+        lost = lost_calls(self.seen)
+        return tuple(call.exchange(call in lost) for call in self.seen if call.changed or not call.repeated)
 
     def answered(self) -> bool:
         """Whether a model has begun to answer the agent."""

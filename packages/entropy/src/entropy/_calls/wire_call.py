@@ -9,6 +9,7 @@ from typing import Any
 from .._records.error import describe
 from .._records.events import LLMCall
 from .._records.exchange import Caller, Exchange
+from .._records.texts import joined
 from .dialects import Completion, Prompt, read_completion
 from .faults import ProviderFault, judge_reply
 from .interceptors import ModelReply
@@ -86,7 +87,8 @@ class WireCall:
         """Take an interceptor's reply. The model's own, if there was one, is still what was paid for."""
         billed, self.changed, self.invented = self._billed, True, not reply.recorded
         self.got(reply.status, {"content-type": reply.content_type}, reply.body)
-        self._billed, self.fault = billed, None
+        self._billed, self.fault = self.completion if reply.counted else billed, None
+        self.served &= not reply.counted
         if reply.cut:
             self.error, self.cut = "an interceptor cut the reply off", True
 
@@ -114,7 +116,7 @@ class WireCall:
         billed, prompt = self._billed, self.prompt
         return LLMCall(
             model=self.completion.fallback or prompt.model,
-            input_text=prompt.text,
+            input_text=joined(prompt.lines),
             output_text=self.completion.text,
             **{"input_tokens": 0, "output_tokens": 0} if self.served else _tokens(billed),
             latency_ms=max((self.ended_at or time()) - self.started_at - self.waited, 0.0) * 1000,
@@ -132,20 +134,24 @@ class WireCall:
         costs = ((part, reply_price(self.prompt, part, self.url, part.model)) for part in self._billed.other_models)
         return [LLMCall(model=part.model or "", host=self.host, cost=cost, **_tokens(part)) for part, cost in costs]
 
-    def exchange(self) -> Exchange:
+    def exchange(self, lost: bool) -> Exchange:
         return Exchange(
             caller=self.caller,
             dialect=self.prompt.dialect,
             request=self.prompt.digests,
+            url=self.host + self.prompt.path,
+            sent=self.prompt.parts,
             status=self.status,
             content_type=self.content_type,
             body=self.body,
             ok=self.ok,
             cut=self.cut and not self.cancelled,
+            lost=lost,
             served=self.served,
             turn=self.turn,
             started_at=self.started_at,
             ended_at=self.ended_at,
+            waited=self.waited,
         )
 
     def asks_the_same_as(self, other: WireCall) -> bool:

@@ -23,6 +23,7 @@ from .._identity.values import private_copy
 from .._records.error import RunError, describe
 from .._records.exchange import Caller
 from .._records.run import AgentRun, join_turns, one_turn
+from .._records.texts import known_messages
 from .._results.sight import UNREAD
 from .._results.trial import Status
 from .._runtime import threads
@@ -173,6 +174,7 @@ class Attempt:
     async def _main(self) -> None:
         active_trial.set(self.trial)
         active_calls.set(self.calls)
+        known_messages.set({})
         if active_builder.get() is not None:  # the suite itself runs inside an agent
             active_builder.set(None)
         try:

@@ -9,8 +9,10 @@ from .._calls.retrying import may_start_again
 from .._log.writer import LogWriter
 from .._plugins.manager import manager
 from .._records.error import describe
+from .._replaying.mending import mendable
+from .._replaying.player import DRIFTED
 from .._results.sight import Sight
-from .._results.trial import NO_USAGE, Trial
+from .._results.trial import NO_USAGE, Trial, Usage
 from .._runtime.loops import running_loop
 from .cost import Budget
 
@@ -35,8 +37,9 @@ class Collector:
         self.stop_reason: str | None = None
         self._by_id = dict(zip(case_ids, self.by_case, strict=True))
         self._agent_name, self._budget = agent_name, budget
-        self._observers = manager().implementations("entropy_trial_finished")
+        self.observers = manager().implementations("entropy_trial_finished")
         self._lost_earlier: dict[tuple[str, int], Trial] = {}
+        self.mending: dict[tuple[str, int], Trial] = {}  # those of them that go on from their record
         self._hard = self._soft = self._answered = 0
         self._last_fault = ""
         self._lock = threading.Lock()  # Ctrl-C closes us from another thread
@@ -45,7 +48,7 @@ class Collector:
         self._log_failure: Exception | None = None
 
     def restore(self, trials: Iterable[Trial]) -> None:
-        """Start from the trials of a log. Those lost at their first call stand until they have been run again."""
+        """Start from the trials of a log. Those that an outage lost stand until they have been run again."""
         for trial in trials:
             if trial.case_id in self._by_id:
                 self._by_id[trial.case_id][trial.index] = trial
@@ -53,6 +56,8 @@ class Collector:
                 self.rounds_logged = max(self.rounds_logged, trial.index + 1)
                 if trial.status == "error" and trial.provider_error and may_start_again(trial.run, trial.exchanges):
                     self._lost_earlier[trial.case_id, trial.index] = trial
+        self.mending = {key: trial for key, trial in mendable(self.trials()).items() if key not in self._lost_earlier}
+        self._lost_earlier |= self.mending
 
     def trials(self) -> Iterator[Trial]:
         return (trial for case in self.by_case for trial in case.values())
@@ -66,18 +71,22 @@ class Collector:
         return found is None or (found.case_id, index) in self._lost_earlier
 
     def add(self, trial: Trial) -> None:
-        if self._observers:
+        if self.mending and (trial.case_id, trial.index) in self.mending and trial.reason.startswith(DRIFTED):
+            self.notes[f"A trial that an outage had lost stays undecided, since a replay of it {trial.reason}."] = None
+            del self._lost_earlier[trial.case_id, trial.index]
+            return
+        if self.observers:
             self._observe(trial)
         with self._lock:
             if self._closed:
                 return
             self._count(trial)
+            if self._lost_earlier and (lost := self._lost_earlier.pop((trial.case_id, trial.index), None)):
+                trial = self._in_place_of(lost, trial)
             if self._budget is not None:
                 self.holding |= self._over_budget() is not None
             if trial._error_kind or self._soft:
                 self._count_fault(trial)
-            if self._lost_earlier and (lost := self._lost_earlier.pop((trial.case_id, trial.index), None)):
-                trial = _in_place_of(lost, trial)
             self._by_id[trial.case_id][trial.index] = trial
             if self.log is not None:
                 self._unlogged.append(trial)
@@ -85,6 +94,20 @@ class Collector:
             self._log_soon()
         if self.on_trial is not None:
             self.on_trial(trial)
+
+    def _in_place_of(self, lost: Trial, trial: Trial) -> Trial:
+        """A resumed run's second go at a trial, with what the first one cost."""
+        usage, counted, earlier = trial._usage, trial._budgeted or trial._usage, lost._budgeted or lost._usage
+        if (lost.case_id, lost.index) in self.mending:  # it has counted the replies that it was served
+            self.spent = self.spent.plus(Usage._make(part and -part for part in earlier))
+        else:
+            usage, counted = lost._usage.plus(usage), earlier.plus(counted)
+        return trial._with(
+            _usage=usage,
+            _budgeted=None if counted == usage else counted,
+            retries=trial.retries + lost.retries + 1,
+            redrawn=trial.redrawn or lost.redrawn,
+        )
 
     def _log_soon(self) -> None:
         """Trials that end in one turn of the loop share a write, which comes before their slots' next trials start.
@@ -129,11 +152,6 @@ class Collector:
             self._closed = self.holding = True
         self._write()
 
-    def take_back(self) -> bool:
-        """Leave the log as this run found it, unless a trial has been added. Says whether it did."""
-        self.close()
-        return self.log is not None and self.log.take_back()
-
     @property
     def enough_trials(self) -> bool:
         return self._answered >= max(_QUIET_TRIALS, len(self.by_case))
@@ -166,24 +184,10 @@ class Collector:
         return self._hard >= _HARD_FAULTS or self._soft >= _SOFT_FAULTS
 
     def _observe(self, trial: Trial) -> None:
-        for plugin, observe in self._observers:
+        for plugin, observe in self.observers:
             try:
                 observe(trial=trial, agent_name=self._agent_name)
             except (Exception, SystemExit) as error:
                 said = f"The observer {plugin.label} raised "
                 if not any(note.startswith(said) for note in self.notes):
                     self.notes[f"{said}{describe(error)}. The run is not affected."] = None
-
-
-def _in_place_of(lost: Trial, trial: Trial) -> Trial:
-    """A resumed run's second go at a trial, with what the first one cost."""
-    usage, counted = (
-        lost._usage.plus(trial._usage),
-        (lost._budgeted or lost._usage).plus(trial._budgeted or trial._usage),
-    )
-    return trial._with(
-        _usage=usage,
-        _budgeted=None if counted == usage else counted,
-        retries=trial.retries + lost.retries + 1,
-        redrawn=trial.redrawn or lost.redrawn,
-    )

@@ -94,25 +94,26 @@ class ExperimentSession:
         for session in self._sessions.values():
             await run_on(session.agent._home.choose_loop(running_loop()), session.inspect_agent())
 
+    def open_logs(self, stack: ExitStack) -> Iterator[Session]:
+        for session in self._sessions.values():  # if one cannot be resumed, no log is changed
+            yield from session.open_logs(stack)
+
     @contextmanager
     def running(self) -> Iterator[None]:
-        """However the experiment ends, close its logs and leave what it found in ``results``."""
+        """However the experiment ends, end its logs and leave what it found in ``results``."""
         sessions = self._sessions.values()
-        with ExitStack() as logs:
-            for session in sessions:  # if one cannot be resumed, no log is changed
-                session.open_log(logs)
-            try:
-                with ExitStack() as stack:
-                    for session in sessions:
-                        stack.enter_context(session.running())
-                    with self._progress():
-                        yield
-            except BaseException as error:
-                if all(hasattr(session, "results") for session in sessions):
-                    error.results = self._gather()  # type: ignore[attr-defined]
-                    if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
-                        print(f"\n{self.results}\n\n{as_hint(self._how_to_resume())}", file=sys.stderr)
-                raise
+        try:
+            with ExitStack() as stack:
+                for session in sessions:
+                    stack.enter_context(session.running())
+                with self._progress():
+                    yield
+        except BaseException as error:
+            if all(hasattr(session, "results") for session in sessions):
+                error.results = self._gather()  # type: ignore[attr-defined]
+                if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+                    print(f"\n{self.results}\n\n{as_hint(self._how_to_resume())}", file=sys.stderr)
+            raise
         self._gather()
 
     async def execute(self) -> None:

@@ -7,16 +7,20 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .._advice import setting
 from .._analysis.gate import resumed_gate
 from .._errors import LogError
 from .._identity.fingerprint import fingerprint
+from .._identity.values import printable
 from .._log.headers import changes
 from .._log.reader import LogContents
 from .._log.schema import Line, header_line
-from .._results.about import OLD_GRADES, CaseInfo, RunInfo
+from .._replaying.proving import Proof
+from .._results.about import CaseInfo, RunInfo
+from .._results.wording import count
 
 # module -> distribution; the versions of those that are loaded go in the header
 _PACKAGES = {
@@ -51,56 +55,79 @@ def _versions() -> Line:
     return {"python": platform.python_version(), **versions}
 
 
-def make_header(
-    info: RunInfo,
-    cases: Sequence[CaseInfo],
-    settings: Line,
-    parts: Mapping[str, Any],
-    earlier: LogContents,
-    allow_changed: bool,
-) -> tuple[Line, RunInfo]:
-    """A run's header, and its ``info`` with what it inherits from the ``earlier`` contents of its log.
+class Resume:
+    """What a run inherits from the earlier contents of its log, if there are any, and whether it may add to them.
 
     Raises:
         LogError: If its trials would be unlike those that the log holds.
     """
-    digests, versions = {part: fingerprint(value) for part, value in parts.items()}, _versions()
-    header = header_line(info, cases, settings, digests, versions)
-    if not earlier.header:
-        return header, info
-    before = earlier.parts()[2]
-    notes = [*earlier.header["notes"], *_notes_on_resuming(earlier, header, allow_changed)]
-    info = replace(
-        info,
-        seed=before.seed if settings["seed"] is None else info.seed,
-        until=resumed_gate(info.until, before.until),
-        topped_up=before.topped_up or before.stopped_early or (info.trials or 0) > (before.trials or 0),
-        notes=tuple(dict.fromkeys(notes)),
-        label=before.label if info.label is None else info.label,
-        variant=before.variant if info.variant is None else info.variant,
-        version=before.version,
-    )
-    return header_line(info, cases, settings, digests, versions, continues=earlier.header), info
 
-
-def _notes_on_resuming(earlier: LogContents, header: Line, allow_changed: bool) -> list[str]:
-    notes = []
-    if changed := "; ".join(changes(earlier.header, header)):
-        if not allow_changed:
+    def __init__(
+        self,
+        earlier: LogContents,
+        info: RunInfo,
+        cases: Sequence[CaseInfo],
+        settings: Line,
+        parts: Mapping[str, Any],
+        allow_changed: bool,
+    ) -> None:
+        self._earlier, self._info, self._allow_changed = earlier, info, allow_changed
+        digests = {part: fingerprint(value) for part, value in parts.items()}
+        self._line = partial(header_line, cases=cases, settings=settings, fingerprint=digests, versions=_versions())
+        self._new = self._line(info)
+        self._changes: list[str] = []
+        self.proof = Proof([], code_changed=False)
+        if not earlier.header:
+            return
+        if earlier.first_version == 1:
             raise LogError(
-                f"Cannot resume {earlier.path}: {changed}. Old and new trials would mix. "
-                "Log to another path, or pass " + setting("allow_changed", True) + "."
+                f"Cannot resume {earlier.path}: it was begun by release 0.2, which graded by other rules. It still "
+                "opens and compares. Log to another path."
             )
-        notes.append(f"Resumed after a change, so trials mix: {changed}.")
-    old, new = earlier.header["settings"]["timeout"], header["settings"]["timeout"]
-    if old != new and earlier.trials:
-        notes.append(
-            f"Resumed with the timeout changed from {_limit(old)} to {_limit(new)}, so old and new trials were held to "
-            "different limits."
+        self._changes = changes(earlier.header, self._new, agent=False)
+        with_the_agent = changes(earlier.header, self._new)
+        if not self._changes:
+            self.proof = Proof([earlier.trials[key] for key in earlier.unmixed], code_changed=bool(with_the_agent))
+        if not self.proof.trials:
+            self._changes = with_the_agent
+
+    def announcement(self) -> str:
+        return (
+            f"Resuming {printable(str(self._earlier.path))}: replaying {count(len(self.proof.trials), 'logged trial')} "
+            "to show that the agent is unchanged. Tools really run, and no model is called."
         )
-    if any(trial._version == 1 and trial._error_kind is None for trial in earlier.trials.values()):
-        notes.append(OLD_GRADES)
-    return notes
+
+    def header(self) -> tuple[Line, RunInfo]:
+        """The run's header and its info, once the proof has had the replays that it wanted."""
+        earlier, info = self._earlier, self._info
+        if not earlier.header:
+            return self._new, info
+        before, changed = earlier.parts()[2], "; ".join(self._changes) or self.proof.change()
+        if changed and not self._allow_changed:
+            varies = ". If that text varies by itself, declare it with " + setting("varies")
+            raise LogError(
+                f"Cannot resume {earlier.path}: {changed}. Old and new trials would mix. Log to another path, or pass "
+                + setting("allow_changed", True)
+                + ("." if self._changes else varies + ".")
+            )
+        notes = [*earlier.header["notes"], *([f"Resumed after a change, so trials mix: {changed}."] if changed else [])]
+        old, new = earlier.header["settings"]["timeout"], self._new["settings"]["timeout"]
+        if old != new and earlier.trials:
+            notes.append(
+                f"Resumed with the timeout changed from {_limit(old)} to {_limit(new)}, so old and new trials were "
+                "held to different limits."
+            )
+        info = replace(
+            info,
+            seed=before.seed if self._new["settings"]["seed"] is None else info.seed,
+            until=resumed_gate(info.until, before.until),
+            topped_up=before.topped_up or before.stopped_early or (info.trials or 0) > (before.trials or 0),
+            notes=tuple(dict.fromkeys(notes)),
+            label=before.label if info.label is None else info.label,
+            variant=before.variant if info.variant is None else info.variant,
+            version=before.version,
+        )
+        return self._line(info, continues=earlier.header, changed=bool(changed)), info
 
 
 def _limit(timeout: float | None) -> str:

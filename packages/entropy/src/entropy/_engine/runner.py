@@ -7,17 +7,18 @@ import concurrent.futures
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
 from functools import partial
+from time import localtime
 from typing import Any
 
 from .._adapters.base import BaseAdapter
+from .._adapters.intercepting import intercepted
 from .._adapters.tracing import marked_tools
 from .._calls import strays
-from .._calls.dialects import Prompt
-from .._calls.interceptors import overriding
+from .._calls.interceptors import Interceptor
 from .._calls.limiter import Endpoints
 from .._calls.prices import Pricer
 from .._calls.retrying import Restarts, may_start_again
@@ -28,13 +29,12 @@ from .._records.error import RunError, describe
 from .._records.run import AgentRun
 from .._results.sight import without_its_trace
 from .._results.signature import sign, sign_released
-from .._results.trial import NO_USAGE, Retried, Trial, Usage, usage_of
+from .._results.trial import NO_USAGE, Clock, Retried, Trial, Usage, usage_of
 from .._runtime.loops import abandon, is_background
 from .._runtime.reentry import running_context
 from .._runtime.scope import TrialContext, active_trial, seed_globals
 from .._runtime.threads import threads_working_for
 from .attempt import Attempt, Outcome
-from .first_requests import FirstRequests
 from .warmup import prepare_for_concurrency
 from .watchdog import GRACE_SECONDS, Watchdog
 from .watching import forbids, needs_its_trace, spending, tools_seen
@@ -73,7 +73,7 @@ class TrialRunner:
     _behavior: Callable[[AgentRun], Any] | None
     _pricer: Pricer
     _wire: bool = True
-    _first_requests: FirstRequests | None = None
+    _menders: Mapping[tuple[str, int], Callable[[TrialContext], Interceptor]] = field(default_factory=dict)
     _marked_tools: frozenset[str] = field(default_factory=marked_tools)
     _endpoints: Endpoints = field(default_factory=Endpoints, init=False, repr=False)
     _queues_trials: bool = field(default=False, init=False, repr=False)
@@ -157,20 +157,19 @@ class TrialRunner:
             return await self._run(position, index)
 
     async def _run(self, position: int, index: int) -> Trial:
-        case, guard = self.cases[position], self._first_requests
+        case, replayed = self.cases[position], False
         restarts, spent, others_spent = Restarts(self._retries), NO_USAGE, NO_USAGE
         resent: dict[tuple[str, int | None], int] = {}
         while True:
             while self._queues_trials and len(self._watchdog.watched) >= self._endpoints.room:
                 await asyncio.sleep(_QUEUE_POLL_SECONDS)
-            attempt = self._new_attempt(case, index, partial(guard.admits, case.id) if guard else None)
+            attempt = self._new_attempt(case, index)
             outcome, calls = await self._outcome(attempt), attempt.calls
-            if guard and calls.first_prompt and calls.first_refused:
-                await guard.confirm(case.id, self._probe)
-                continue
             if calls.seen or calls.interceptors or calls.abandoned:
                 outcome = await attempt.concluded(outcome)
                 calls.close()
+                if not replayed and (replayed := any(one._wants_another_attempt for one in calls.interceptors)):
+                    continue
                 if calls.resent:
                     resent = Counter(resent) + Counter(calls.resent)
             run = outcome[2]
@@ -192,9 +191,6 @@ class TrialRunner:
                 notes += tuple(set(fallback_notes(calls)))
             if None in spent:
                 notes += tuple(set(usage_notes(run, self._pricer)))
-            same_input = not overriding(calls.interceptors, "before_turn")
-            if guard and same_input and calls.first_prompt and (note := guard.note(case.id, calls.first_prompt)):
-                notes += (note,)
         trial = self._trial(case.id, index, outcome, spent, notes)
         trial.criterion, trial.scores, trial.seed = attempt.grade.criterion, attempt.grade.scores, attempt.seed
         trial.seeded_globals = self._seeds_globals
@@ -202,8 +198,10 @@ class TrialRunner:
         if resent:
             trial._retried = tuple(Retried(*key, times) for key, times in resent.items())
             trial.retries += sum(resent.values())
-        if calls.first_prompt is not None:
-            trial._first_request = calls.first_prompt.digests
+        if exchanges := trial._exchanges:
+            trial._on_the_wire = any(one.caller == "agent" for one in exchanges)
+            trial._lost_a_call = any(one.lost for one in exchanges)
+            trial._clock = Clock(calls.began, localtime(calls.began).tm_gmtoff)
         if others_spent.calls:
             trial._budgeted = spent.plus(others_spent)
         return self._as_seen(trial, run, case, attempt)
@@ -219,15 +217,16 @@ class TrialRunner:
             return without_its_trace(trial)
         return _on_a_blocked_loop(trial, undecided=self._watchdog.shared) if attempt.loop_was_blocked else trial
 
-    def _new_attempt(self, case: Case, index: int, admit_first: Callable[[Prompt], bool] | None) -> Attempt:
+    def _new_attempt(self, case: Case, index: int) -> Attempt:
         trial = TrialContext(self._seed, case.id, index)
         trial.case, trial.retries = case, self._retries
         if self._seeds_globals:
             trial._seeds_globals = True
             seed_globals(trial.seed)
         calls = TrialCalls(self._wire, self._endpoints, self._retries, (case.id, index))
-        calls.admit_first = admit_first
-        return Attempt(self.agent, case, trial, calls, self._watchdog.timeout)
+        mender = self._menders.get((case.id, index))
+        agent = self.agent if mender is None else intercepted(self.agent, mender)
+        return Attempt(agent, case, trial, calls, self._watchdog.timeout)
 
     async def _outcome(self, attempt: Attempt) -> Outcome:
         watchdog = self._watchdog
@@ -250,14 +249,6 @@ class TrialRunner:
                 attempt.calls.task = None  # its context holds the calls, and a cycle costs the collector time
             elif self._wire and threads_working_for(attempt.trial):
                 keep_tapped_while(partial(threads_working_for, attempt.trial))
-
-    async def _probe(self, case_id: str, index: int) -> Prompt | None:
-        """The first request that a trial would send."""
-        case = next((case for case in self.cases if case.id == case_id), None)
-        if case is None:
-            return None
-        await self._outcome(attempt := self._new_attempt(case, index, lambda prompt: False))
-        return attempt.calls.first_prompt
 
     def _trial(self, case_id: str, index: int, outcome: Outcome, spent: Usage, notes: tuple[str, ...]) -> Trial:
         status, reason, run = outcome

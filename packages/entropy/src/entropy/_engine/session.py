@@ -7,14 +7,16 @@ import math
 import random
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from .._adapters.base import BaseAdapter
 from .._adapters.generic import GenericAdapter
+from .._adapters.intercepting import intercepted
 from .._advice import as_hint, setting
 from .._analysis.quarantine import judged_positions
 from .._calls import strays
@@ -28,6 +30,9 @@ from .._identity.values import brief, printable
 from .._log import schema
 from .._log.writer import LogWriter
 from .._plugins.fresh import FactoryAdapter, can_converse
+from .._replaying.mending import menders
+from .._replaying.proving import prover
+from .._replaying.tokens import Evidence
 from .._results.about import RunInfo, case_infos
 from .._results.trial import Trial
 from .._runtime.loops import Heartbeat, abandon, block_on, is_abandoned, is_background
@@ -37,10 +42,9 @@ from .._runtime.transports import guard_transports
 from .attempt import Interrupted
 from .collector import Collector
 from .executor import Workers
-from .first_requests import FirstRequests, RequestChanged
 from .grouping import group_answers
 from .progress import someone_is_watching, watch
-from .resuming import git_commit, make_header
+from .resuming import Resume, git_commit
 from .runner import TrialRunner, global_generators_restored
 from .scheduler import Dispatcher, Scheduler, Stopping
 from .settings import RunOptions, SuiteSettings
@@ -92,7 +96,6 @@ class Session:
         self._parts: Mapping[str, Any] = {}
         self._equivalent = None if suite.equivalent is None else fingerprint(suite.equivalent)
         self._groups: dict[str, dict[str, str]] = {}
-        self._first_requests: FirstRequests | None = None
         self._runner: TrialRunner | None = None
         self._scheduler: Dispatcher | None = None
         self._header: schema.Line = {}
@@ -124,21 +127,44 @@ class Session:
             except UsageError as error:
                 raise UsageError(f"Case {brief(case.id)} cannot be given to {agent.name}. {error}") from None
 
-    def open_log(self, stack: ExitStack) -> None:
-        """Take the log until ``stack`` closes, or refuse to resume it. Nothing is written yet."""
-        if self._options.log is not None and self.collector.log is None:
-            self.collector.log = log = LogWriter(self._options.log, self._options.resume)
-            stack.callback(log.close)
-            self._take_over(log)
-            logged = log.earlier.trials.values()
-            self._first_requests = FirstRequests.of(logged, str(log.path), refuses=not self._options.allow_changed)
+    def open_logs(self, stack: ExitStack) -> Iterator[Session]:
+        """Take the log until ``stack`` closes, or refuse to resume it. Nothing is written yet.
+
+        It gives the replays that a resume rests on. Execute each before asking for the next.
+        """
+        if self._options.log is None:
+            return
+        self.collector.log = log = LogWriter(self._options.log, self._options.resume)
+        stack.callback(log.close)
+        info = replace(self._info, commit=git_commit())
+        resume = Resume(log.earlier, info, self._infos, self._settings(), self._parts, self._options.allow_changed)
+        if resume.proof.trials:
+            print(resume.announcement(), file=sys.stderr)
+        while trials := resume.proof.wanted():
+            yield (replay := self._replay(trials, Evidence(log.earlier.trials.values(), self._suite.varies)))
+            resume.proof.take(replay.collector.trials())
+        self._header, self._info = resume.header()
+        self.collector.notes.update(dict.fromkeys(self._info.notes))
+        self.collector.restore(log.earlier.trials.values())
+        self._groups = schema.groups_from(log.earlier.groups, self._equivalent)
+
+    def _replay(self, trials: Sequence[Trial], evidence: Evidence) -> Session:
+        """A run of some logged trials on their recorded replies, of which nobody is told."""
+        recorded = {(trial.case_id, trial.index): trial for trial in trials}
+        suite = copy(self._suite)
+        suite.seed, suite.concurrency, suite.wire = self._info.seed, 1, True
+        suite.equivalent = suite.trials_per_minute = None
+        agent = intercepted(self.agent, partial(prover, recorded, evidence))
+        cases = self._cases.select(ids=[trial.case_id for trial in trials])
+        replay = Session(suite, agent, cases, RunOptions(1, None, False, False, None, None, False, only=recorded))
+        replay.collector.observers = []
+        return replay
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """However the run ends, close its log and leave its results in ``results`` and on the suite."""
+        """However the run ends, end its log and leave its results in ``results`` and on the suite."""
         collector = self.collector
         with ExitStack() as stack:
-            self.open_log(stack)
             if collector.log is not None:
                 collector.log.begin(self._header)
             if self._seeds_globals:
@@ -148,8 +174,6 @@ class Session:
                     yield
             except BaseException as error:
                 interrupted = isinstance(error, KeyboardInterrupt | Interrupted | asyncio.CancelledError)
-                if isinstance(error, RequestChanged) and collector.log is not None and collector.take_back():
-                    raise
                 with suppress(LogError):
                     self._finish("interrupted" if interrupted else str(error))
                 raised = KeyboardInterrupt() if isinstance(error, Interrupted) else error
@@ -193,7 +217,7 @@ class Session:
             suite.behavior,
             suite._pricer,
             suite.wire,
-            self._first_requests,
+            menders(self.collector.mending, Evidence(self.collector.trials(), suite.varies)),
         )
         self._runner._notes = self.collector.notes
         async with suite._executor.start(self._runner) as workers:
@@ -240,9 +264,9 @@ class Session:
 
         return replace(workers, run=run)
 
-    def _take_over(self, log: LogWriter) -> None:
-        suite, options, earlier = self._suite, self._options, log.earlier
-        settings = {
+    def _settings(self) -> schema.Line:
+        suite, options = self._suite, self._options
+        return {
             "seed": suite.seed,
             "concurrency": self._concurrency,
             "timeout": suite.timeout,
@@ -253,11 +277,6 @@ class Session:
             "budget": options.budget and asdict(options.budget),
             "executor": suite._executor.name,
         }
-        info = replace(self._info, commit=git_commit())
-        self._header, self._info = make_header(info, self._infos, settings, self._parts, earlier, options.allow_changed)
-        self.collector.notes.update(dict.fromkeys(self._info.notes))
-        self.collector.restore(earlier.trials.values())
-        self._groups = schema.groups_from(earlier.groups, self._equivalent)
 
     @contextmanager
     def _progress(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ class SuiteSettings:
     timeout: float | None
     retries: int
     wire: bool
+    varies: tuple[str, ...]
     trials_per_minute: float | None
     behavior: Callable[[AgentRun], Any] | None
     equivalent: Callable[[Any, Any], Any] | None

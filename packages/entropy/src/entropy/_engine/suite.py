@@ -6,6 +6,7 @@ import asyncio
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +21,13 @@ from .._errors import EntropyWarning, UsageError
 from .._identity.values import brief, printable
 from .._plugins.factory import find_adapter
 from .._records.run import AgentRun
+from .._replaying.tokens import checked_patterns
 from .._runtime.loops import run_on
 from .._runtime.threads import is_async
 from .cost import Budget
 from .executor import Executor, find_executor
 from .experiment import ExperimentSession
+from .runner import global_generators_restored
 from .session import Session
 from .settings import RunOptions, SuiteSettings
 
@@ -52,6 +55,8 @@ class Suite(SuiteSettings):
             default they run in this process.
         wire: Whether to watch the HTTP calls that the agent makes to models. Without that, nothing can be replayed, no
             single call is sent again, and a plain function's trace holds only what it records.
+        varies: Regular expressions for text that differs from run to run in what the agent sends a model, and that
+            does not matter. A replay or a resume takes no change in it for drift.
 
     Attributes:
         results: The ``Results`` of the last run, also when it was interrupted.
@@ -78,6 +83,7 @@ class Suite(SuiteSettings):
         prices: Mapping[str, Any] | None = None,
         executor: str | Executor | None = None,
         wire: bool = True,
+        varies: str | Iterable[str] = (),
     ) -> None:
         self.seed = None if seed is None else require_whole("seed", seed)
         self.concurrency = None if concurrency is None else require_whole("concurrency", concurrency, 1)
@@ -93,7 +99,7 @@ class Suite(SuiteSettings):
         self.behavior, self.equivalent = behavior, equivalent
         if not isinstance(wire, bool):
             raise UsageError("wire= takes True or False.")
-        self.wire = wire
+        self.wire, self.varies = wire, checked_patterns(varies)
         self.results = None
         self._pricer = Pricer(prices)
         self._executor = find_executor(executor)
@@ -123,7 +129,8 @@ class Suite(SuiteSettings):
             trials: The trials of each case. With ``until``, the most. A run holds at most 10,000,000 in all,
                 of at most 1,000,000 cases.
             log: A file to which each trial is added as it ends. It is never overwritten.
-            resume: Whether to run only the trials that the log lacks, or that the provider failed at their first call.
+            resume: Whether to run only the trials that the log lacks, and mend those that an outage lost. A few
+                logged trials are replayed first, tools and all, to show that the agent is unchanged.
                 If there is no log, one is started.
             allow_changed: Whether to resume although the agent, the cases or the seed have changed.
             until: A gate that stops the run once it decides. Its decision is ``results.verdict``.
@@ -327,16 +334,24 @@ def _as_dataset(cases: Iterable[Case]) -> Dataset:
 
 def _drive(session: Session | ExperimentSession) -> None:
     session.block_on(session.inspect_agent)
-    with session.running():
-        session.block_on(session.execute)
+    with ExitStack() as logs:
+        for proof in session.open_logs(logs):
+            with global_generators_restored():
+                proof.block_on(proof.execute)
+        with session.running():
+            session.block_on(session.execute)
     _warn(session.warnings())
 
 
 async def _adrive(session: Session | ExperimentSession) -> None:
     loop = session.agent._home.choose_loop(asyncio.get_running_loop())
     await run_on(loop, session.inspect_agent())
-    with session.running():
-        await run_on(loop, session.execute())
+    with ExitStack() as logs:
+        for proof in session.open_logs(logs):
+            with global_generators_restored():
+                await run_on(proof.agent._home.choose_loop(asyncio.get_running_loop()), proof.execute())
+        with session.running():
+            await run_on(loop, session.execute())
     _warn(session.warnings())
 
 

@@ -39,6 +39,7 @@ class LogContents:
     size: int = 0  # in bytes, without a torn last line
     first_version: int = VERSION
     settled: set[tuple[str, int]] = field(default_factory=set)  # earlier parts' trials that no resumption runs again
+    unmixed: dict[tuple[str, int], None] = field(default_factory=dict)  # the trials since a change was last allowed
 
     def parts(self) -> Parts:
         if not self.header:
@@ -90,7 +91,7 @@ def _read_line(contents: LogContents, raw: bytes, number: int, traces: TraceFile
             key = trial.case_id, trial.index
             if contents.end or key in contents.settled:
                 raise _joined(contents.path, number)
-            contents.trials[key] = trial
+            contents.trials[key], contents.unmixed[key] = trial, None
         elif line["type"] == "header":
             _read_header(contents, line, number)
         elif line["type"] == "groups":
@@ -121,6 +122,8 @@ def _read_header(contents: LogContents, line: Line, number: int) -> None:
         }
     else:
         contents.settled = set()
+    if header.get("changed"):
+        contents.unmixed = {}
     contents.header, contents.end = header, {}
 
 

@@ -1,4 +1,4 @@
-"""Every line of a run log, to and from our objects. No other module builds a line.
+"""Every line of a run log, to and from our objects. Only its exchanges are packed elsewhere.
 
 To add a field, add a row to ``_TRIAL_FIELDS``, or a key to ``header_line`` and ``run_info``, and describe it in
 docs/log-format.md. A new field of an event, an exchange or a ``CaseInfo`` needs only a default. None of these needs a
@@ -7,12 +7,9 @@ new ``VERSION``, since readers skip what they do not know: that is for a change 
 
 from __future__ import annotations
 
-import base64
-import json
 import os
-import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import MISSING, asdict, fields
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -25,15 +22,16 @@ from .._dataset.choice import Choice
 from .._identity.values import digest
 from .._records.error import RunError
 from .._records.events import LLMCall, Message, Record, ToolCall
-from .._records.exchange import Exchange, RequestDigests
 from .._records.run import AgentRun
+from .._records.texts import SharedText
 from .._results.about import CaseInfo, RunInfo
 from .._results.signature import Signature
-from .._results.trial import NO_USAGE, STATUSES, Retried, StoredRun, Trial, Usage
+from .._results.trial import NO_USAGE, STATUSES, Clock, Retried, StoredRun, Trial, Usage
 from .codec import Encoder
+from .repeats import Packer, unpack
 
 FORMAT = "entropy-run-log"
-VERSION = 2
+VERSION = 3
 HEADER_START = f'{{"type":"header","format":"{FORMAT}"'.encode()
 Line = dict[str, Any]
 Redact = Callable[[str], str]
@@ -58,6 +56,7 @@ def header_line(
     fingerprint: Mapping[str, str],
     versions: Line,
     continues: Line | None = None,
+    changed: bool = False,
 ) -> Line:
     """``settings`` are those that ``info`` does not hold, and ``continues`` is the header of the run to resume."""
     until: Any = info.until
@@ -68,6 +67,7 @@ def header_line(
         "version": VERSION,
         "id": os.urandom(8).hex(),
         "continues": continues and continues["id"],
+        "changed": changed,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "label": info.label,
         "variant": info.variant,
@@ -190,10 +190,6 @@ def _signature_from(found: list[Any]) -> Signature:
     return _shared_signature(tuple(found[0]), *found[1:_SIGNATURE_LENGTH])
 
 
-def _request_from(found: Line) -> RequestDigests:
-    return RequestDigests(**_known(found, RequestDigests._fields))._replace(parts=tuple(map(intern, found["parts"])))
-
-
 def _text(text: str, encode: Encoder) -> Any:
     return encode(text)
 
@@ -212,7 +208,9 @@ _TRIAL_FIELDS = (
     _Field("tools_seen", "_tools_seen", None),
     _Field("notes", "_notes", (), lambda notes, encode: encode(list(notes)), tuple),
     _Field("released_behavior", "_released", None, _signature_list, _signature_from),
-    _Field("first_request", "_first_request", None, lambda request, _: request._asdict(), _request_from),
+    _Field("on_the_wire", "_on_the_wire", False),
+    _Field("lost_a_call", "_lost_a_call", False),
+    _Field("clock", "_clock", None, lambda clock, _: list(clock), lambda found: Clock(*found[:2])),
     _Field(
         "usage",
         "_usage",
@@ -230,12 +228,13 @@ _TRIAL_FIELDS = (
     ),
 )
 _FIELDS_BY_KEY = {field.key: field for field in _TRIAL_FIELDS}
+_FIELDS_BY_KEY["first_request"] = _Field("first_request", "_on_the_wire", False, read=bool)  # of version 2
 _optional_values = attrgetter(*(field.attribute for field in _TRIAL_FIELDS))
 _DEFAULTS = tuple(field.default for field in _TRIAL_FIELDS)
 
 
 def trial_line(trial: Trial, encode: Encoder) -> Line:
-    """All of a trial's line but its exchanges: see ``with_exchanges``."""
+    """All of a trial's line but its exchanges: see ``exchanges.py``."""
     line: Line = {
         "type": "trial",
         "case_id": encode.unmasked(trial.case_id),
@@ -290,9 +289,10 @@ def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
         "started_at": encode(run.started_at),
     }
     if run.events:
-        found["events"] = [_record_object(event, encode, lossy) for event in run.events]
+        texts: Packer[str] = Packer(encode)
+        found["events"] = [_record_object(event, encode, lossy, texts) for event in run.events]
     if run.error:
-        found["error"] = _record_object(run.error, encode, {})
+        found["error"] = _record_object(run.error, encode, {}, Packer(encode))
     if run.turn_outputs:
         found["turn_outputs"] = _part(list(run.turn_outputs), encode, lossy, "output")
     if run.tags or run.metadata:
@@ -300,13 +300,15 @@ def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
     return found
 
 
-def _record_object(record: Record, encode: Encoder, lossy: dict[str, None]) -> Line:
+def _record_object(record: Record, encode: Encoder, lossy: dict[str, None], texts: Packer[str]) -> Line:
     found: Line = {}
     encode.lossy, as_it_is = False, encode.redact is None
     for name, value in record.__dict__.items():
         if value is None:
             continue
-        if name not in _SPECIAL:
+        if type(value) is SharedText:
+            found["input_texts"] = texts.pack(value.messages)
+        elif name not in _SPECIAL:
             found[name] = value if type(value) is str and as_it_is and value.isascii() else encode(value)
         elif name in _LEFT_OUT and value == _LEFT_OUT[name]:
             continue
@@ -348,6 +350,9 @@ def lossy_parts(line: Line) -> tuple[str, ...]:
 def run_from(line: Line, kept: Line) -> AgentRun:
     """The trace of a trial's line, with the fields in ``kept`` in place of the logged ones."""
     found = _known(line["run"], AgentRun.model_fields)
+    packed = [event for event in found.get("events", ()) if "input_texts" in event]
+    for event, messages in zip(packed, unpack(event["input_texts"] for event in packed), strict=True):
+        event["input_text"] = SharedText(messages)
     found["events"] = [
         _known(event, _EVENTS[event["type"]].model_fields)
         for event in found.get("events", ())
@@ -356,36 +361,3 @@ def run_from(line: Line, kept: Line) -> AgentRun:
     if "error" in found:
         found["error"] = _known(found["error"], RunError.model_fields)
     return AgentRun.model_validate(found | kept)
-
-
-# Exchanges
-
-_EXCHANGE_DEFAULTS = {field.name: field.default for field in fields(Exchange)}
-
-
-def with_exchanges(text: str, exchanges: Sequence[Exchange]) -> str:
-    """A trial's finished line with its exchanges. They are masked already: a mask in packed text would ruin it."""
-    packed = ""
-    if exchanges:
-        data = json.dumps(list(map(_exchange_object, exchanges)), separators=(",", ":")).encode()
-        packed = base64.b64encode(zlib.compress(data, 3)).decode()
-    return f'{text[:-1]},"exchanges":"{packed}"}}'
-
-
-def _exchange_object(exchange: Exchange) -> Line:
-    found = {name: value for name, value in vars(exchange).items() if value != _EXCHANGE_DEFAULTS.get(name, MISSING)}
-    return found | {"request": exchange.request._asdict(), "body": exchange.body.decode("utf-8", "surrogateescape")}
-
-
-def exchanges_from(line: Line) -> tuple[Exchange, ...]:
-    try:
-        found = json.loads(zlib.decompress(base64.b64decode(line["exchanges"])))
-    except zlib.error as error:
-        raise ValueError(str(error)) from None
-    return tuple(map(_exchange_from, found))
-
-
-def _exchange_from(found: Line) -> Exchange:
-    parts = {"request": _request_from(found["request"]), "body": found["body"].encode("utf-8", "surrogateescape")}
-    exchange: Exchange = _dataclass_from(Exchange, found | parts)
-    return exchange

@@ -11,6 +11,7 @@ from .._records.exchange import Exchange
 from .._records.run import AgentRun
 from . import schema
 from .codec import parse
+from .exchanges import exchanges_from
 from .files import TraceFile
 
 _T = TypeVar("_T")
@@ -58,7 +59,7 @@ class LoggedExchanges:
         self._line = line
 
     def read(self) -> tuple[Exchange, ...]:
-        return self._line.read_with(schema.exchanges_from)
+        return self._line.read_with(exchanges_from)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (self.read(),)

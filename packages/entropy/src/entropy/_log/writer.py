@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from shutil import copyfileobj
 from time import monotonic
 
 from .._advice import setting
-from .._calls.dialects import redact_body
 from .._errors import LogError
 from .._identity.secrets import Redactor
-from .._records.exchange import Exchange
 from .._results.trial import Trial
 from . import schema
 from .codec import Encoder, to_json
+from .exchanges import with_exchanges
 from .files import TraceFile, lock, names_the_same_file, unlock_and_close
 from .reader import LogContents, read_log
 from .schema import Line
@@ -69,13 +67,6 @@ class LogWriter:
         if self._size and self._traces.read(self._size - 1, 1) != b"\n":
             self._append(b"\n")
         self.write(header)
-        self._after_header = self._size
-
-    def take_back(self) -> bool:
-        """Remove this run's header, if nothing follows it. Says whether it did."""
-        if untouched := self._size == self._after_header:
-            self._size = self._file.truncate(self.earlier.size)
-        return untouched
 
     def write(self, line: Line) -> None:
         """Log any line but a trial's."""
@@ -107,12 +98,8 @@ class LogWriter:
             line = schema.trial_line(trial, self._masking)
             text = to_json(line)
         if (exchanges := trial.exchanges) is not None:
-            text = schema.with_exchanges(text, exchanges and [self._masked(exchange) for exchange in exchanges])
+            text = with_exchanges(text, exchanges, self._redact)
         return line, text + "\n"
-
-    def _masked(self, exchange: Exchange) -> Exchange:
-        body, changed = redact_body(exchange.dialect, exchange.content_type, exchange.body, self._redact)
-        return replace(exchange, body=body, redacted=True) if changed else exchange
 
     def _append(self, data: bytes) -> None:
         if self._failure:  # anything written after a torn line would make it a damaged one

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import VERSION, BaseModel, ConfigDict, Field
+from pydantic import VERSION, BaseModel, ConfigDict, Field, PlainSerializer, WrapValidator
 
 from .._identity.values import private_copy
+from .texts import share
 
 BUILDS_SAFELY = tuple(map(int, VERSION.split(".")[:2])) >= (2, 14)
 """Whether pydantic can build a model on first use in several threads at once. CrewAI pins one that cannot."""
@@ -58,7 +59,7 @@ class LLMCall(Record):
     """
 
     model: str = ""
-    input_text: str = ""
+    input_text: Annotated[str, WrapValidator(share), PlainSerializer(str, return_type=str)] = ""
     output_text: str = ""
     input_tokens: int | None = Field(default=None, ge=0)
     output_tokens: int | None = Field(default=None, ge=0)
@@ -75,6 +76,24 @@ class LLMCall(Record):
     response_model: str | None = None
     host: str | None = None
     cost: float | None = None
+
+    def __iter__(self) -> Any:
+        return iter((vars(self) | {"input_text": self.input_text}).items())
+
+
+class _InputText:
+    """Reads as a ``str`` what a call may hold as a ``SharedText``."""
+
+    def __get__(self, call: LLMCall | None, owner: type) -> str:
+        if call is None:  # or pydantic would take this for the default of a subclass
+            raise AttributeError("input_text")
+        return str(vars(call)["input_text"])
+
+    def __set__(self, call: LLMCall, text: str) -> None:
+        raise AttributeError("input_text cannot be changed")
+
+
+type.__setattr__(LLMCall, "input_text", _InputText())
 
 
 class ToolCall(Record):

@@ -84,7 +84,7 @@ def _answer(trial: Trial) -> tuple[str, str | None, bool]:
 
 def _asked(trial: Trial) -> int:
     """2 if the wire saw a model call, and 1 if one was only reported, as a framework's cached one is."""
-    return 2 if trial._first_request is not None else int(trial._usage.calls > 0)
+    return 2 if trial._on_the_wire else int(trial._usage.calls > 0)
 
 
 def _check_error(trial: Trial, reason: str, criterion: str) -> Trial:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 from .._identity.secrets import current_redactor
 from .._identity.values import digest
 from .._records.events import LLMCall, Message, ToolCall, metered
-from .._records.exchange import Exchange, RequestDigests
+from .._records.exchange import Exchange
 from .._records.faults import ErrorKind
 from .._records.order import actions
 from .._records.run import AgentRun
@@ -66,6 +66,13 @@ class Retried(NamedTuple):
     times: int
 
 
+class Clock(NamedTuple):
+    """When a trial began, in seconds since 1970, and how many seconds its machine's time was ahead of UTC."""
+
+    began: float
+    utc_offset: int
+
+
 _NO_SCORES: Mapping[str, float] = {}
 
 
@@ -88,13 +95,15 @@ class Trial:
 
     __slots__ = (
         "_budgeted",
+        "_clock",
         "_error_kind",
         "_exchanges",
-        "_first_request",
         "_forbids",
         "_in_doubt",
         "_lacks_calls",
+        "_lost_a_call",
         "_notes",
+        "_on_the_wire",
         "_released",
         "_retried",
         "_run",
@@ -142,7 +151,9 @@ class Trial:
         self.seed: int | None = None
         self.seeded_globals = False
         self._exchanges: tuple[Exchange, ...] | StoredExchanges | None = None
-        self._first_request: RequestDigests | None = None
+        self._on_the_wire = False  # the wire saw the agent call a model
+        self._lost_a_call = False  # one of its exchanges is lost
+        self._clock: Clock | None = None
         self._in_doubt = False  # it may have failed for a blocked event loop, or in pytest for an outage
         self._budgeted: Usage | None = None  # all that it spent, where its judges, user or setup spent some too
         self._lacks_calls = False  # a model call that may have been its own is in no trace
@@ -150,7 +161,7 @@ class Trial:
         self._tools_seen: ToolsSeen | None = None
         self._retried: tuple[Retried, ...] = ()
         self._released = None  # the signature by the rules of version 1, where that is another
-        self._version = 2  # of the log that it was first written to
+        self._version = 3  # of the log that it was first written to
         return self
 
     def _with(self, **changes: Any) -> Trial:

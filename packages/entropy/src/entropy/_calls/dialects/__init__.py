@@ -3,7 +3,7 @@
 from .known import dialect_for, error_body, named, read_completion
 from .messages import read_messages
 from .prompts import PromptReader, what_changed
-from .redacting import redact_body
+from .redacting import redact_body, rewrite_body
 from .shapes import AskedTool, Completion, Dialect, Prompt, PromptMessage, ToolAnswer
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "read_completion",
     "read_messages",
     "redact_body",
+    "rewrite_body",
     "what_changed",
 ]

@@ -1,6 +1,7 @@
 """Read requests, and take their digests."""
 
 import json
+import re
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -12,18 +13,18 @@ from ..._records.exchange import RequestDigests
 from .bodies import BodyParser
 from .known import named
 from .loose import mapping, mappings, string
-from .masking import mask, mask_dates
 from .messages import read_message
 from .shapes import Dialect, Prompt, PromptMessage, Request
 
 _NO_MESSAGE = PromptMessage("")
-_PART_SIZE = 6
+_LONGEST_BASE64 = 10_000
+_BASE64 = re.compile(rf"(?<![\w+/=-])[\w+/=-]{{{_LONGEST_BASE64},}}", re.ASCII)
 
 
 class _Part(NamedTuple):
     exact: bytes
-    loose: str
-    ids: frozenset[bytes]
+    digest: str
+    text: str
     message: PromptMessage
     line: str
 
@@ -38,35 +39,36 @@ class PromptReader:
 
     def read(self, dialect: Dialect | str, path: str, body: bytes) -> Prompt | None:
         """The request, or ``None`` if this body is not one to a model."""
-        dialect = named(dialect)
+        dialect, path = named(dialect), path.partition("?")[0].rstrip("/")
         try:
             data = self._parser.parse(body, dialect.messages_key)
-            request = dialect.split(path.partition("?")[0].rstrip("/"), data) if data else None
-            return None if request is None else _prompt(dialect, request)
+            request = dialect.split(path, data) if data else None
+            return None if request is None else _prompt(dialect, path, request)
         except (ValueError, RecursionError):
             return None
 
 
-def _prompt(dialect: Dialect, request: Request) -> Prompt:
-    settings = [dialect.name, request.model, request.stream, sorted(request.settings.items())]
-    parts = [_plain_part(_encode(["settings", settings])), _plain_part(_encode(["tools", request.tools or []]))]
+def _prompt(dialect: Dialect, path: str, request: Request) -> Prompt:
+    settings = _encode(["settings", [dialect.name, request.model, request.stream, sorted(request.settings.items())]])
+    parts = [_settings_part(settings), _tools_part(_encode(["tools", request.tools or []]))]
     if request.system:
         parts.append(_system_part(_encode(request.system)))
     parts += [message if type(message) is _Part else _message_part(message) for message in request.messages]
-    exact, loose, ids, messages, lines = zip(*parts, strict=True)
-    digests = RequestDigests(
-        blake2b(b"".join(exact), digest_size=10).hexdigest(),
-        blake2b("".join(loose).encode(), digest_size=10).hexdigest(),
-        loose,
-        len(frozenset().union(*filter(None, ids))),
-    )
-    text = "\n".join(filter(None, lines))
-    return Prompt(dialect.name, request.model, request.stream, _tool_names(request.tools), messages[2:], text, digests)
+    exact, each, texts, messages, lines = zip(*parts, strict=True)
+    digests = RequestDigests(blake2b(b"".join(exact), digest_size=10).hexdigest(), each)
+    tools, said = _tool_names(request.tools), tuple(filter(None, lines))
+    return Prompt(dialect.name, request.model, request.stream, tools, messages[2:], said, digests, path, texts)
 
 
 @lru_cache(maxsize=64)
-def _plain_part(data: bytes) -> _Part:
-    return _read_part(data, _NO_MESSAGE)
+def _settings_part(data: bytes) -> _Part:
+    _, model, stream, settings = json.loads(data)[1]
+    return _read_part(data, {"model": model, "stream": stream} | dict(settings), _NO_MESSAGE)
+
+
+@lru_cache(maxsize=64)
+def _tools_part(data: bytes) -> _Part:
+    return _read_part(data, json.loads(data)[1], _NO_MESSAGE)
 
 
 @lru_cache(maxsize=16)
@@ -75,7 +77,10 @@ def _system_part(content: bytes) -> _Part:
 
 
 def _message_part(message: Any) -> _Part:
-    return _read_part(_encode(sorted(message.items()) if isinstance(message, dict) else message), read_message(message))
+    if not isinstance(message, dict):
+        return _read_part(_encode(message), message, read_message(message))
+    fields = sorted(message.items())
+    return _read_part(_encode(fields), dict(fields), read_message(message))
 
 
 def _encode(value: Any) -> bytes:
@@ -85,19 +90,20 @@ def _encode(value: Any) -> bytes:
         return json.dumps(value).encode()
 
 
-def _read_part(data: bytes, message: PromptMessage) -> _Part:
-    masked, line = data, message.text
+def _read_part(data: bytes, value: Any, message: PromptMessage) -> _Part:
+    """Version 2 logs match by the digest of ``data``, so its form must stay as it is."""
+    text, line = _encode(value).decode(), message.text
+    if len(text) > _LONGEST_BASE64:  # in decimal, so that a changed image is never taken for a fresh id
+        text = _BASE64.sub(lambda run: f"<base64 {int(part_digest(run[0]), 16)}>", text)
     if message.tool_calls or message.tool_answers:
-        for id in [call.id for call in message.tool_calls] + [answer.id for answer in message.tool_answers]:
-            masked = masked.replace(_encode(id), b'"#"') if id else masked
         calls = [f"{call.name}({as_text(call.arguments)})" for call in message.tool_calls]
         line = " ".join(filter(None, [*(as_text(answer.result) for answer in message.tool_answers), line, *calls]))
-    masked, ids = mask(masked)
-    if message.role == "system":
-        masked = mask_dates(masked)
     exact = blake2b(data, digest_size=16).digest()
-    loose = exact if masked is data else blake2b(masked, digest_size=16).digest()
-    return _Part(exact, loose[:_PART_SIZE].hex(), ids, message, line and f"{message.role}: {line}")
+    return _Part(exact, part_digest(text), text, message, line and f"{message.role}: {line}")
+
+
+def part_digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def _tool_names(tools: Any) -> tuple[str, ...]:
@@ -120,16 +126,22 @@ def what_changed(old: RequestDigests, new: Prompt) -> str:
         A phrase such as ``"the model or its settings"``, ``"the tools"`` or ``"message 3 (the result of quote)"``.
         Messages count from 1.
     """
-    for index, (before, now) in enumerate(zip(old.parts, new.digests.parts, strict=False)):
-        if before != now:
-            if index < 2:
-                return ("the model or its settings", "the tools")[index]
-            return f"message {index - 1} ({_about(new.messages, index - 2)})"
-    if len(old.parts) != len(new.digests.parts):
-        return f"the number of messages ({len(new.messages)}, and {len(old.parts) - 2} before)"
-    if old.ids != new.digests.ids:
-        return f"the number of distinct ids ({new.digests.ids}, and {old.ids} before)"
-    return "nothing" if old.exact == new.digests.exact else "a timestamp or an id"
+    if not old.parts:
+        return "nothing" if old.exact == new.digests.exact else "the request"
+    pairs = enumerate(zip(old.parts, new.digests.parts, strict=False))
+    if (index := next((index for index, (before, now) in pairs if before != now), None)) is not None:
+        return part_name(new, index)
+    return "nothing" if old.parts == new.digests.parts else message_count(old, new)
+
+
+def part_name(prompt: Prompt, index: int) -> str:
+    if index < 2:
+        return ("the model or its settings", "the tools")[index]
+    return f"message {index - 1} ({_about(prompt.messages, index - 2)})"
+
+
+def message_count(old: RequestDigests, new: Prompt) -> str:
+    return f"the number of messages ({len(new.messages)}, and {len(old.parts) - 2} before)"
 
 
 def _about(messages: tuple[PromptMessage, ...], index: int) -> str:

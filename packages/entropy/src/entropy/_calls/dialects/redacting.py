@@ -15,6 +15,7 @@ _POSITIONS = ("index", "output_index", "content_index", "summary_index", "conten
 _PROTOCOL = {"type", "object", "role", "finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason"}
 # What stands under these is the model's own data, where a field of any name may hold a secret.
 _ARGUMENTS = {"args", "arguments", "input"}
+_SIGNED = {"thinking", "reasoningContent"}
 
 _Place = tuple[Any, Any]
 _Path = tuple[Any, ...]
@@ -36,14 +37,25 @@ def redact_body(
     return write_frames(content_type, body, frames, [masked[text] for text in between]), True
 
 
-def _redact_frames(frames: list[Json], redact: Callable[[str], str]) -> bool:
+def rewrite_body(content_type: str, body: bytes, change: Callable[[str], str]) -> bytes:
+    """The body with ``change`` applied to all its text but reasoning, which the provider may have signed."""
+    frames = read_frames(content_type, body)
+    if not _redact_frames([frame.data for frame in frames], change, masking=False):
+        return body
+    return write_frames(content_type, body, frames, between_frames(content_type, body, frames))
+
+
+def _redact_frames(frames: list[Json], redact: Callable[[str], str], masking: bool = True) -> bool:
     streamed: dict[_Path, list[_Place]] = {}
     whole: dict[str, list[_Place]] = {}
     changed = False
     for frame in frames:
         for path, holder, key in _fields(frame, ()):
             in_arguments = not _ARGUMENTS.isdisjoint(path[:-1])
-            if in_arguments and is_secret_name(key) and isinstance(holder[key], str) and holder[key] not in ("", MASK):
+            if not (masking or in_arguments or _SIGNED.isdisjoint(path)):
+                continue
+            by_name = masking and in_arguments and is_secret_name(key)
+            if by_name and isinstance(holder[key], str) and holder[key] not in ("", MASK):
                 holder[key], changed = MASK, True
             if in_arguments and isinstance(key, str) and (name := redact(key)) != key:
                 holder[name], key, changed = holder.pop(key), name, True

@@ -78,8 +78,11 @@ class Prompt(NamedTuple):
         stream: Whether it asks for a streamed reply.
         tools: The names of the tools that it offers.
         messages: The conversation, with the system prompt first.
-        text: The conversation as text, a line for each message.
+        lines: The text of each message that has any, after its role.
         digests: What identifies the request.
+        path: The path that it goes to, without the query.
+        parts: The JSON text of its settings, its tools and each message. A long run of base64, such as an image, is
+            there as a digest.
     """
 
     dialect: str
@@ -87,8 +90,15 @@ class Prompt(NamedTuple):
     stream: bool
     tools: tuple[str, ...]
     messages: tuple[PromptMessage, ...]
-    text: str
+    lines: tuple[str, ...]
     digests: RequestDigests
+    path: str
+    parts: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        """The conversation as text, a line for each message."""
+        return "\n".join(self.lines)
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from time import monotonic
 
-from entropy.sdk import Exchange
+from .._records.exchange import Exchange
 
 _POLL_SECONDS = 0.002
 _HEAD_START_SECONDS = 0.3  # the most that a lane gets to act on its reply before the next lane has one

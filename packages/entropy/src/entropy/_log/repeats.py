@@ -1,0 +1,50 @@
+"""Write each of a trial's messages once, however many calls repeat it.
+
+A call's messages become pieces. A piece is a new message, or ``[call, start, stop]``: a slice of an earlier call's.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+_Message = TypeVar("_Message", bound=Hashable)
+
+
+class Packer(Generic[_Message]):
+    def __init__(self, write: Callable[[_Message], Any]) -> None:
+        """``write`` gives the piece for a new message, which must not be a list."""
+        self._write = write
+        self._calls: list[Sequence[_Message]] = []
+        self._latest: dict[_Message, tuple[int, int]] = {}  # the last call to hold a message, and its first place there
+
+    def pack(self, messages: Sequence[_Message]) -> list[Any]:
+        pieces: list[Any] = []
+        source: Sequence[_Message] = ()  # the call that the last piece is a slice of
+        for message in messages:
+            if source and (stop := pieces[-1][2]) < len(source) and source[stop] == message:
+                pieces[-1][2] += 1
+            elif message in self._latest:
+                call, start = self._latest[message]
+                pieces.append([call, start, start + 1])
+                source = self._calls[call]
+            else:
+                pieces.append(self._write(message))
+                source = ()
+        self._latest |= {messages[at]: (len(self._calls), at) for at in reversed(range(len(messages)))}
+        self._calls.append(messages)
+        return pieces
+
+
+def unpack(calls: Iterable[Iterable[Any]]) -> list[list[Any]]:
+    """Each call's messages, as they were written, from its pieces."""
+    found: list[list[Any]] = []
+    for pieces in calls:
+        messages = []
+        for piece in pieces:
+            if not isinstance(piece, list):
+                messages.append(piece)
+            elif 0 <= piece[0] < len(found) and 0 <= piece[1] < piece[2] <= len(found[piece[0]]):
+                messages += found[piece[0]][piece[1] : piece[2]]
+            else:
+                raise ValueError("it names a message that it does not hold")
+        found.append(messages)
+    return found

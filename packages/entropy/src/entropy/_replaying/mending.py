@@ -1,0 +1,74 @@
+"""Go on with a trial from the call that an outage lost."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from .._calls.dialects import Prompt
+from .._calls.interceptors import ModelReply, ModelRequest
+from .._results.trial import Trial
+from .._runtime.scope import TrialContext
+from .forking import GoingLive
+from .recording import Recording, is_whole
+from .tokens import Evidence
+
+Key = tuple[str, int]
+
+
+def mendable(trials: Iterable[Trial]) -> dict[Key, Trial]:
+    """The undecided trials that can go on from a call which got no reply.
+
+    An agent may carry on after such a call. If it has ever passed so, to mend only its other trials would give the
+    failures a second draw, so those stay as they are.
+    """
+    lost = [trial for trial in trials if trial._lost_a_call]
+    may_pass_anyway = any(trial.passed for trial in lost)
+    return {
+        (trial.case_id, trial.index): trial
+        for trial in lost
+        if trial.undecided and is_whole(trial) and (not may_pass_anyway or _ended_there(trial))
+    }
+
+
+def _ended_there(trial: Trial) -> bool:
+    exchanges = trial.exchanges or ()
+    at = min(one.ended_at or 0 for one in exchanges if one.lost)
+    return trial.status != "failed" and not any(one.ok and (one.started_at or 0) >= at for one in exchanges)
+
+
+def menders(trials: Mapping[Key, Trial], evidence: Evidence) -> dict[Key, Callable[[TrialContext], Mender]]:
+    return {key: partial(Mender, trial, evidence) for key, trial in trials.items()}
+
+
+class Mender(GoingLive):
+    """Serves each recorded reply with its tokens, its cost and its duration, so that the trial is as if unbroken."""
+
+    def __init__(self, lost: Trial, evidence: Evidence, trial: TrialContext) -> None:
+        super().__init__(Recording(lost), trial, evidence)
+
+    def on_stray(self, prompt: Prompt) -> None:
+        """Other trials of the run are live."""
+
+    def _keeps(self) -> int:
+        return next(at for at, one in enumerate(self._exchanges) if one.lost)
+
+    def _serves(self, position: int) -> bool:
+        return position < self._kept or self._exchanges[position].ok
+
+    def _owed(self) -> list[int]:
+        asks_again = self._kept in self._unclaimed and self._exchanges[self._kept].caller in ("agent", "user")
+        return super()._owed() + ([self._kept] if asks_again else [])
+
+    def _serve(self, request: ModelRequest, position: int) -> Awaitable[ModelReply]:
+        return self._as_it_came(super()._serve(request, position), position)
+
+    async def _as_it_came(self, served: ModelReply | Awaitable[ModelReply], position: int) -> ModelReply:
+        one = self._exchanges[position]
+        if one.ok and one.started_at and one.ended_at:
+            await asyncio.sleep(one.ended_at - one.started_at - one.waited)
+        reply = await served if inspect.isawaitable(served) else served
+        return replace(reply, counted=one.ok and not one.served)
