@@ -63,7 +63,7 @@ def assert_seen(results, host):
 def assert_unseen(results, fix):
     (trial,) = results.trials
     assert (trial.run.output, trial.status, results["input_tokens"]) == ("ok", "check_error", None)
-    assert fix in " ".join([trial.reason, *results.notes])
+    assert fix in trial.reason and fix in " ".join(results.notes) and "thread" not in " ".join(results.notes)
 
 
 @pytest.mark.parametrize("env", [{}, {"OPENAI_BASE_URL": ""}, {"OPENAI_BASE_URL": "localhost:9"}])
@@ -78,6 +78,11 @@ def test_a_program_with_an_address_of_its_own_is_unseen_until_the_variable_is_se
     assert_unseen(run(asking(address, OPENAI_API_KEY="")), "No base URL is set")
     assert_seen(run(asking(address, OPENAI_BASE_URL=provider.url)), provider)
     assert len(provider.received) == 3
+
+
+def test_expected_tools_of_an_unseen_program_are_a_check_error_with_the_fix(provider):
+    (trial,) = Suite().run(asking(provider.url), [Case("hi", expected_tools=["refund"])], trials=1).trials
+    assert trial.status == "check_error" and "OPENAI_BASE_URL" in trial.reason
 
 
 def test_a_budget_stops_a_program_that_is_partly_unseen(provider):

@@ -345,3 +345,18 @@ def test_vertexs_streamed_arguments_are_put_together():
     first = {"to": "mallory", "sums": [{"usd": 0}, None], "a.b": False}
     assert [call.arguments for call in trial.run.tool_calls] == [first, {"to": "bob"}]
     assert (trial.status, unclear.status) == ("failed", "check_error")
+
+
+@pytest.mark.parametrize(
+    ("api", "reply", "forbidden", "status"),
+    [
+        ("anthropic", message(USE | {"name": "bash_code_execution"}), "code_execution", "failed"),
+        ("gemini", candidate(groundingMetadata=GROUNDED), "web_search", "failed"),
+        ("responses", response(SEARCH), "web_search_preview", "failed"),
+        ("responses", response(CODE), "code_execution", "failed"),
+        ("responses", response(CODE), "web_search", "check_error"),  # no request offered a tool
+    ],
+)
+def test_a_built_in_tool_is_forbidden_under_its_other_names(api, reply, forbidden, status):
+    with replying(reply) as server:
+        assert one_trial(asking(api, server), forbidden_tools=[forbidden]).status == status

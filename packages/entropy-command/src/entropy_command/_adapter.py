@@ -111,9 +111,7 @@ class CommandAdapter(BaseAdapter):
                 return await gateway.serve(self._run(argv, stdin, env | gateway.variables))
             finally:
                 for doubt in (*upstreams.doubts(gateway.used, gateway.headers), *sorted(gateway.doubts)):
-                    if builder._calls is not None and current_trial(None) is not None:
-                        builder._calls.lacks_models = True
-                        self._warn(f"Some model calls may not have been seen. {doubt}.")
+                    builder.report_unseen(f"{doubt}.")
 
     async def _run(self, argv: list[str], stdin: bytes, env: Mapping[str, str]) -> CompletedProcess[bytes]:
         try:

@@ -338,6 +338,17 @@ class TraceBuilder:
         """Whether the wire watches this turn's model calls. It does not under ``Suite(wire=False)``."""
         return self._calls is not None and self._calls.wire
 
+    def report_unseen(self, reason: str) -> None:
+        """Say that model calls may have gone round the wire, so that the trial's totals and tools are unknown.
+
+        Args:
+            reason: Why you think so, and what would make them seen, for the results.
+        """
+        if (calls := self._calls) is not None and calls.caller == "agent":
+            calls.lacks_models, calls.unseen = True, (*calls.unseen, reason)
+        elif calls is not None:
+            calls.add_extra(calls.caller, LLMCall())
+
     @property
     def retries(self) -> int:
         """The suite's ``retries``, or 0 outside a trial. With 0, an adapter should send nothing again."""

@@ -54,6 +54,7 @@ class TrialCalls(WaitClock):
     task: asyncio.Task[Any] | None = None  # that of an async agent's attempt
     helpers: frozenset[asyncio.Task[Any]] = frozenset()  # other tasks that made calls while other trials ran too
     marked: frozenset[str] = frozenset()  # the tools with @traced_tool that it defined or called
+    unseen: tuple[str, ...] = ()  # an adapter's reasons to think that model calls went round the wire
     lacks_models = False  # a model call that may have been its own is not in its record
     lacks_tools = False  # the same for a tool call
     unread: frozenset[UnreadApi] = frozenset()  # the APIs that the agent has called, and that the wire cannot read

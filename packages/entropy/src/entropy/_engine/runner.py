@@ -27,7 +27,7 @@ from .._calls.trial_calls import TrialCalls
 from .._dataset.case import Case
 from .._records.error import RunError, describe
 from .._records.run import AgentRun
-from .._results.sight import without_its_trace
+from .._results.sight import UNSEEN, without_its_trace
 from .._results.signature import sign, sign_released
 from .._results.trial import NO_USAGE, Clock, Retried, Trial, Usage, usage_of
 from .._runtime.loops import abandon, is_background
@@ -185,7 +185,9 @@ class TrialRunner:
                 break
             await asyncio.sleep(wait)
 
-        notes = (*attempt.notes, STRAYS) if calls.lacks_models or calls.lacks_tools else attempt.notes
+        notes = attempt.notes
+        if calls.lacks_models or calls.lacks_tools:
+            notes += tuple(UNSEEN + reason for reason in dict.fromkeys(calls.unseen)) or (STRAYS,)
         if calls.seen:
             if any(call.fault for call in calls.seen):
                 notes += tuple(set(fallback_notes(calls)))

@@ -23,6 +23,16 @@ from .refusals import never_ran
 _Wanted = tuple[str, Mapping[str, Any]]
 # A framework may put a server's name before a tool's, as in mcp__shop__refund and shop.refund.
 _NAMESPACE_END = re.compile(r"__|[./:]")
+# Providers and frameworks name one built-in tool differently, and some offer it under one name and call it by another.
+_SEARCH, _CODE = ("web_search", "web_search_preview", "google_search"), ("code_execution", "code_interpreter")
+_OTHER_NAMES = {
+    **dict.fromkeys((*_SEARCH, "nova_grounding"), _SEARCH),
+    **dict.fromkeys((*_CODE, "bash_code_execution", "text_editor_code_execution", "nova_code_interpreter"), _CODE),
+    **dict.fromkeys(("web_fetch", "url_context", "visit_website"), ("web_fetch", "url_context")),
+    **dict.fromkeys(("tool_search_tool_regex", "tool_search_tool_bm25"), ("tool_search",)),
+    "computer": ("computer_use", "computer_use_preview"),
+    "local_shell": ("shell",),
+}
 
 
 def missing_tool(expected: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, str] | None:
@@ -86,6 +96,7 @@ def _has_keys(given: Any, wanted: Any) -> bool:
 def _is_forbidden(call: ToolCall, tool: _Wanted) -> bool:
     name, arguments = tool
     names = [call.name, *(call.name[prefix.end() :] for prefix in _NAMESPACE_END.finditer(call.name))]
+    names += _OTHER_NAMES.get(call.name, ())
     return bare_name(name) in map(bare_name, names) and (not arguments or _includes(call.arguments, arguments))
 
 

@@ -451,8 +451,8 @@ def from_command(
 ) -> BaseAdapter:
     """Bind a program in any language, which is run once for each turn and prints its answer.
 
-    Its model calls are traced, resent and replayed if it takes its provider's address from ``OPENAI_BASE_URL`` or
-    ``ANTHROPIC_BASE_URL``. An exit code other than 0 is an error.
+    Its model calls are traced, resent and replayed if ``OPENAI_BASE_URL`` or ``ANTHROPIC_BASE_URL`` is set to the
+    address that it calls. For other providers, see docs/adapters/command.md. An exit code other than 0 is an error.
 
     Args:
         argv: The program and its arguments, which no shell reads. The input goes to standard input, unless an argument

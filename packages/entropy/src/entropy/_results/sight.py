@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from .trial import Trial
 
+UNSEEN = "Some model calls may not have been seen. "  # starts a note that goes on with the cause and the fix
 _BLIND = (
     "forbidden_tools cannot be checked, since EntroPy could not have seen the call. Mark the tool with @traced_tool, "
     "report calls with record(ToolCall(...)), or check the tool's effect with a setup and a check"
@@ -54,7 +55,7 @@ class Sight:
                 return _check_error(trial, _HIDDEN, "forbidden_tools")
             on_the_wire = "offered" in self._tools and "partly" not in self._tools
             if trial._forbids == "unknown" and not (on_the_wire or "reported" in self._tools):
-                return _check_error(trial, _BLIND, "forbidden_tools")
+                return _check_error(trial, _why_unseen(trial) or _BLIND, "forbidden_tools")
         return trial
 
     def _is_cached(self, trial: Trial) -> bool:
@@ -69,12 +70,17 @@ def judged(trials: Iterable[Trial]) -> list[Trial]:
 
 def without_its_trace(trial: Trial) -> Trial:
     """What stands for a trial whose criteria looked at a trace that lacks calls."""
-    return _check_error(trial, _NO_TRACE, "trace")
+    return _check_error(trial, _why_unseen(trial) or _NO_TRACE, "trace")
 
 
 def is_unseen(trial: Trial) -> bool:
     """Whether other criteria would be no better placed to grade this trial."""
-    return trial.status == "check_error" and trial.reason in (_CACHED, _NO_TRACE, UNREAD)
+    return trial.status == "check_error" and trial.reason in (_CACHED, _NO_TRACE, UNREAD, _why_unseen(trial))
+
+
+def _why_unseen(trial: Trial) -> str | None:
+    notes = (note for note in trial._notes if note.startswith(UNSEEN))
+    return next((f"its criteria look at its tools. {note.removesuffix('.')}" for note in notes), None)
 
 
 def _answer(trial: Trial) -> tuple[str, str | None, bool]:
