@@ -156,7 +156,9 @@ def report() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (engine, scale, conversation, adapters, tap, limits, imports, dask, report)}
+    parts = {
+        part.__name__: part for part in (engine, scale, conversation, adapters, tap, limits, imports, dask, report)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
     chosen = parser.parse_args().only or parts

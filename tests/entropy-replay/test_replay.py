@@ -136,9 +136,9 @@ def test_a_trial_with_a_call_off_the_wire_is_drift_and_is_not_run(server):
         return plain(question)
 
     replayed = again(agent, one_trial(agent))
-    assert replayed.reason == "drifted: a call to local did not go over HTTP, so it has no recorded reply"
+    assert replayed.reason == "drifted: a call to local was not read on the wire, so it has no recorded reply"
     assert len(local_calls) == 1
-    assert again(agent, one_trial(plain)).reason.startswith("drifted: a call to local did not go over HTTP")
+    assert again(agent, one_trial(plain)).reason.startswith("drifted: a call to local was not read on the wire")
 
 
 def test_a_call_from_a_thread_with_no_trial_is_drift_and_is_not_sent(server):

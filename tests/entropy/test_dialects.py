@@ -330,3 +330,18 @@ def test_a_request_reads_the_same_whatever_was_read_before(conversations, spaced
         prompt = reader.read("chat", "/", json.dumps(body, indent=1 if spaced else None).encode())
         assert prompt.messages == dialects.read_messages(messages)
         assert prompt == PromptReader().read("chat", "/", json.dumps(body, separators=(",", ":")).encode())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "offer", "names"),
+    [
+        ("gemini", {"tools": [{"googleSearch": {}}, {"functionDeclarations": []}]}, ("googleSearch",)),
+        ("bedrock", {"toolConfig": {"tools": [{"systemTool": {"name": "web"}}, {"cachePoint": {}}]}}, ("web",)),
+        ("anthropic", {"mcp_servers": [{"name": "shop"}]}, ("mcp_servers",)),
+        ("chat", {"web_search_options": {}}, ("web_search_options",)),
+    ],
+)
+def test_a_request_that_offers_only_a_hosted_tool_offers_tools(dialect, offer, names):
+    body = {"model": "m", "messages": [], "contents": []} | offer
+    path = "/model/m/converse" if dialect == "bedrock" else "/models/m:generateContent"
+    assert PromptReader().read(dialect, path, json.dumps(body).encode()).tools == names

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endpoints import endpoint
-from entropy import Case, Redactor, Results, Suite, ToolCall, compare, record
+from entropy import Case, Redactor, Results, Suite, ToolCall, compare, printable, record
 from entropy._calls.dialects import read_completion
 from entropy_report import write_report
 from entropy_testing import Fault, ModelServer, Reply
@@ -226,3 +226,16 @@ def test_a_variable_that_the_agent_sets_after_the_log_is_opened_is_masked(log, m
 
     Suite().run(agent, [Case("x")], 1, log=log)
     assert Results.load(log).trials[0].run.output == "[redacted]"
+
+
+@pytest.mark.parametrize("wrap", [str.encode, lambda text: text + "\ud83d"], ids=["bytes", "a lone surrogate"])
+def test_a_secret_in_a_value_that_is_logged_as_base64_is_masked(tmp_path, monkeypatch, wrap):
+    monkeypatch.setenv("SHOP_API_KEY", key := "a-long-made-up-value-1234")
+    Suite().run(lambda _: wrap(f"key {key} "), [Case("go")], 1, log=tmp_path / "run.jsonl")
+    assert Results.load(tmp_path / "run.jsonl").trials[0].run.output == wrap("key [redacted] ")
+
+
+@pytest.mark.parametrize("limit", [None, 20, 60])
+def test_no_part_of_a_secret_is_printable(monkeypatch, limit):
+    monkeypatch.setenv("SHOP_API_KEY", key := "a-long-made-up-value-1234")
+    assert printable(f"it is {key}", limit) == "it is [redacted]"

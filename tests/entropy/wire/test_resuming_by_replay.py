@@ -1,7 +1,9 @@
 """A resume is proved by replay."""
 
 import random
+import runpy
 import uuid
+from contextlib import nullcontext
 from datetime import datetime
 from itertools import count
 
@@ -189,3 +191,20 @@ def test_code_that_changes_nothing_sent_resumes_unless_the_answer_changes(tmp_pa
         assert Suite().run(tidied, [Case("hi")], 2, **options)["total"] == 2
         with pytest.raises(LogError, match="ended otherwise"):
             Suite().run(shouting, [Case("hi")], 3, **options)
+
+
+@pytest.mark.parametrize("written", [True, False], ids=["in the source", "from the environment"])
+def test_another_loopback_port_is_a_change_only_if_the_source_names_it(tmp_path, monkeypatch, written):
+    def run(trials):
+        with ModelServer() as server:
+            monkeypatch.setenv("MODEL_URL", server.url)
+            url = repr(server.url) if written else "os.environ['MODEL_URL']"
+            (app := tmp_path / f"app{trials}.py").write_text(
+                f"import os, quoting\nURL = {url}\ndef agent(text): return quoting.make_agent(URL)(text)"
+            )
+            agent = runpy.run_path(str(app))["agent"]
+            return Suite().run(agent, CASES, trials, log=tmp_path / "run.jsonl", resume=True)
+
+    run(1)
+    with pytest.raises(LogError, match="another port") if written else nullcontext():
+        assert run(2)["total"] == 4

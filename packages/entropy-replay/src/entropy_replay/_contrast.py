@@ -38,7 +38,7 @@ def describe(reply: Completion) -> str:
     """The tools that a reply asks for, or else its text."""
     calls = [
         f"{call.name}({', '.join(f'{name}={value!r}' for name, value in call.arguments.items())})"
-        for call in reply.tool_calls
+        for call in (*reply.hosted_calls, *reply.tool_calls)
     ]
     return printable(" and ".join(calls), _LONGEST_STEP) if calls else f'reply "{printable(reply.text, _LONGEST_STEP)}"'
 
@@ -49,9 +49,9 @@ def _replies(fork: Trial, first: int) -> list[Completion]:
 
 
 def _tools(reply: Completion) -> frozenset[str]:
-    return frozenset(call.name for call in reply.tool_calls)
+    return frozenset(call.name for call in (*reply.hosted_calls, *reply.tool_calls))
 
 
 def _content(reply: Completion) -> str:
     """Words beside a tool call differ in every reply, and are not what it does."""
-    return repr([(call.name, call.arguments) for call in reply.tool_calls] or reply.text)
+    return repr([(call.name, call.arguments) for call in (*reply.hosted_calls, *reply.tool_calls)] or reply.text)

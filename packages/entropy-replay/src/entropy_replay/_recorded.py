@@ -33,9 +33,9 @@ def require_replayable(trials: Iterable[Trial]) -> None:
     if not heard:
         raise UsageError(
             "There is nothing to replay, since the agent was not seen to call a model over HTTP. A model that runs "
-            "in this process, or that is called from a thread with no trial, leaves no record. Serve the model over "
-            "HTTP, and start threads with a ThreadPoolExecutor. A program must use OPENAI_BASE_URL or "
-            "ANTHROPIC_BASE_URL, and the calls of an agent behind a URL cannot be seen."
+            "in this process, or that is called from a thread with no trial or through an API that EntroPy cannot "
+            "read, leaves no record. Serve the model over HTTP, and start threads with a ThreadPoolExecutor. A program "
+            "must be given its model's base URL, and the calls of an agent behind a URL cannot be seen."
         )
 
 

@@ -8,6 +8,7 @@ import datetime
 import enum
 import functools
 import inspect
+import linecache
 import numbers
 import re
 import types
@@ -191,6 +192,8 @@ class _Walk:
         defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         defaults |= function.__kwdefaults__ or {}
         found = [syntax.digest, self.variables(outer, self.clocks(code.co_filename)), self.variables(defaults)]
+        if not self.lasting:  # a port that is written in the source was chosen, and another may be another model's
+            found.append(_LOOPBACK_PORT.findall("".join(linecache.getlines(code.co_filename))))
         modules = [outer[name] for name in sorted(outer) if may_be_users_module(outer[name])]
         for module in modules:
             used = {name: item for name, item in sorted(vars(module).items()) if f".{name}" in syntax.reads}

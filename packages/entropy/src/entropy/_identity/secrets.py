@@ -176,6 +176,3 @@ def masked_start(text: str, length: int) -> str:
 
 def redact_error(text: str) -> str:
     return current_redactor()(text)
-
-
-mask_quoted_keys = redact_error

@@ -19,7 +19,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from .secrets import MASK, is_client, is_secret_name, masked_start
+from .secrets import MASK, current_redactor, is_client, is_secret_name, masked_start
 
 _IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
 _AS_STR = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath, complex)
@@ -179,13 +179,14 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: str, limit: int | None = None) -> str:
-    """Put text on one line that a terminal shows and does not obey.
+    """Put text on one line that a terminal shows and does not obey, with its secrets masked.
 
     Args:
         text: Any text. Its control characters are written as escapes.
         limit: The most characters to give. Longer text ends in three dots.
     """
-    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text if limit is None else text[: limit + 1])
+    masked = current_redactor()(text) if limit is None else masked_start(text, limit + 1)
+    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], masked)
     return shown if limit is None or len(shown) <= limit else shown[: max(limit - 3, 0)] + "..."
 
 
@@ -198,4 +199,4 @@ def brief(value: Any, limit: int = 120) -> str:
     """
     if isinstance(value, str):
         return printable(repr(masked_start(value, limit + 1)), limit)
-    return printable(masked_start(as_text(value), limit + 1) or "None", limit)
+    return printable(as_text(value) or "None", limit)

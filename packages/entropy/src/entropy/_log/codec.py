@@ -16,6 +16,8 @@ from .._identity.secrets import MASK, is_secret_name
 from .._identity.values import plain
 
 TAG = "$entropy"
+IN_BASE64 = re.compile(r'"\$entropy":"(?:bytes|str)"')
+"""In JSON, the start of a value in which no search would find a secret."""
 _MAX_DEPTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
@@ -63,6 +65,9 @@ class Encoder:
                 return value
         elif value is None or cls is bool or (cls is int and -(2**63) <= value < 2**63):
             return value
+        elif cls is bytes and self.redact is not None:
+            masked_bytes = self.redact(value.decode("latin-1")).encode("latin-1", "backslashreplace")
+            self.lossy, value = self.lossy or masked_bytes != value, masked_bytes
         if cls in _SCALARS:
             tag, write, _ = _SCALARS[cls]
             return {TAG: tag, "value": write(value)}

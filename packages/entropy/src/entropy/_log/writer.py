@@ -14,7 +14,7 @@ from .._errors import LogError
 from .._identity.secrets import Redactor
 from .._results.trial import Trial
 from . import schema
-from .codec import Encoder, to_json
+from .codec import IN_BASE64, Encoder, to_json
 from .exchanges import with_exchanges
 from .files import TraceFile, lock, names_the_same_file, unlock_and_close
 from .reader import LogContents, read_log
@@ -94,7 +94,7 @@ class LogWriter:
         """Secrets are rare, so look for one in the finished line, and only then go through its strings."""
         line = schema.trial_line(trial, self._plain)
         text = to_json(line)
-        if self._redact._finds_in_json(text):
+        if self._redact._finds_in_json(text) or IN_BASE64.search(text):
             line = schema.trial_line(trial, self._masking)
             text = to_json(line)
         if (exchanges := trial.exchanges) is not None:

@@ -54,7 +54,7 @@ class Replayer(Interceptor):
         self._trial, run = trial, recording.trial.run
         self._forkings = run.metadata.get(FORKED, ())
         if model := unseen_model(run):
-            self._drift(f"a call to {model} did not go over HTTP, so it has no recorded reply")
+            self._drift(f"a call to {model} was not read on the wire, so it has no recorded reply")
 
     async def before_turn(self, input: Any) -> Any:
         if self._fault:  # going on could call a model that we cannot stand in for
@@ -69,6 +69,8 @@ class Replayer(Interceptor):
             return self._beyond_the_record(request, position)
 
     def on_stray(self, prompt: Prompt) -> None:
+        if prompt.dialect == "unread":
+            self._drift(f"{prompt.model or 'a model'} was called through an API that EntroPy cannot read or record")
         self._drift(
             f"{prompt.model} was called from a thread with no trial, so the call has no recorded reply. "
             "Start threads with a ThreadPoolExecutor"
@@ -77,7 +79,7 @@ class Replayer(Interceptor):
 
     async def after_turn(self, run: AgentRun) -> AgentRun:
         if model := unseen_model(run):
-            self._drift(f"a call to {model} did not go over HTTP, so it was not replayed")
+            self._drift(f"a call to {model} was not read on the wire, so it was not replayed")
         if run.error is not None:
             self._ending = f" (it ended with {run.error})"
         return run

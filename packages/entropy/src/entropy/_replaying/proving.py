@@ -50,7 +50,7 @@ class Proof:
 
     Args:
         logged: The trials of the log.
-        code_changed: Whether the agent's fingerprint differs, which counts only if an answer does too.
+        code_changed: Whether the agent's fingerprint differs, which counts only if an answer or a port does too.
     """
 
     def __init__(self, logged: Sequence[Trial], code_changed: bool) -> None:
@@ -88,6 +88,8 @@ class Proof:
             return f"{DRIFTED}: {changes[0][0]}" if changes else None
         if changes or replay.reason.startswith(DRIFTED):
             return f"{DRIFTED}: {changes[0][0]}" if changes else replay.reason
+        if self._code_changed and "" not in _urls(trial) and _urls(replay) != _urls(trial):
+            return "went to another port, and the agent's code is not the same"
         grades = [one.passed for one in self._logged if one.case_id == trial.case_id and not one.undecided]
         new_grade = len(grades) >= _STEADY_GRADES and replay.passed not in grades
         if new_grade or (self._code_changed and _ending(trial) != _ending(replay)):
@@ -146,6 +148,10 @@ def _asked(call: ToolCall, trial: Trial) -> tuple[str, str]:
 
 def _result(call: ToolCall) -> str:
     return call.error or as_text(call.result)
+
+
+def _urls(trial: Trial) -> set[str]:
+    return {current_redactor()(one.url) for one in trial.exchanges or () if one.caller == "agent"}
 
 
 def _ending(trial: Trial) -> tuple[str, tuple[str, ...], str]:

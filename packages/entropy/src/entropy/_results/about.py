@@ -9,7 +9,7 @@ from .._dataset.case import Case, criteria_fingerprint, input_fingerprint
 from .._dataset.choice import Choice
 from .._grading.listing import listed_criteria
 from .._identity.fingerprint import Memo, holds_code
-from .._identity.secrets import mask_quoted_keys, masked_start
+from .._identity.secrets import masked_start
 from .._identity.values import as_text
 from .verdict import StoppingRule
 
@@ -52,7 +52,7 @@ class CaseInfo:
 
 
 def preview(value: object, length: int = PREVIEW) -> str:
-    return mask_quoted_keys(masked_start(as_text(value), length))
+    return masked_start(as_text(value), length)
 
 
 def _criteria(case: Case) -> tuple[str, ...]:

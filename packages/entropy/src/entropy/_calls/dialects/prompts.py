@@ -17,6 +17,7 @@ from .messages import read_message
 from .shapes import Dialect, Prompt, PromptMessage, Request
 
 _NO_MESSAGE = PromptMessage("")
+_NO_TOOLS = ("", "cachePoint", "functionDeclarations", "function_declarations")
 _LONGEST_BASE64 = 10_000
 _BASE64 = re.compile(rf"(?<![\w+/=-])[\w+/=-]{{{_LONGEST_BASE64},}}", re.ASCII)
 
@@ -56,7 +57,7 @@ def _prompt(dialect: Dialect, path: str, request: Request) -> Prompt:
     parts += [message if type(message) is _Part else _message_part(message) for message in request.messages]
     exact, each, texts, messages, lines = zip(*parts, strict=True)
     digests = RequestDigests(blake2b(b"".join(exact), digest_size=10).hexdigest(), each)
-    tools, said = _tool_names(request.tools), tuple(filter(None, lines))
+    tools, said = _tool_names(request), tuple(filter(None, lines))
     return Prompt(dialect.name, request.model, request.stream, tools, messages[2:], said, digests, path, texts)
 
 
@@ -106,13 +107,13 @@ def part_digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
-def _tool_names(tools: Any) -> tuple[str, ...]:
-    names = []
-    for tool in mappings(tools):
+def _tool_names(request: Request) -> tuple[str, ...]:
+    names = [name for name in ("mcp_servers", "web_search_options") if request.settings.get(name) is not None]
+    for tool in mappings(request.tools):
         for one in mappings(tool.get("functionDeclarations") or tool.get("function_declarations")) or [tool]:
-            inner = mapping(one.get("function") or one.get("custom") or one.get("toolSpec")) or one
-            names.append(string(inner.get("name")) or string(one.get("type")))
-    return tuple(filter(None, names))
+            inner = mapping(next(filter(None, map(one.get, ("function", "custom", "toolSpec", "systemTool"))), one))
+            names.append(string(inner.get("name")) or string(one.get("type")) or next(iter(one), ""))
+    return tuple(name for name in names if name not in _NO_TOOLS)
 
 
 def what_changed(old: RequestDigests, new: Prompt) -> str:
