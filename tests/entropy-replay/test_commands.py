@@ -140,3 +140,13 @@ def test_the_debugger_stops_once_inside_the_tool(entropy, monkeypatch, agent, in
     assert "('total', 0)" in done.stderr
     assert done.stderr.count("(Pdb)") == typed.count("\n")
     assert done.returncode == (1 if flags else 0)
+
+
+def test_varies_serves_a_replay_and_a_resume(entropy):
+    resume = "run shop.py:changed shop.py:cases --trials 8 --log run.jsonl --resume"
+    code, _, err = entropy(resume)
+    assert code == 2 and "replaying" in err and "declare it with --varies" in " ".join(err.split())
+    assert entropy(f"{resume} --varies 'brief|kind'")[0] == 0
+    assert entropy("replay run.jsonl shop.py:changed shop.py:cases --varies 'brief|kind'")[0] == 0
+    code, _, err = entropy("replay run.jsonl shop.py:changed shop.py:cases --varies '('")
+    assert code == 2 and "regular expressions" in err

@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+import shutil
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import openai
 import pytest
@@ -14,6 +16,7 @@ from entropy import (
     Case,
     EntropyWarning,
     LLMCall,
+    LogError,
     Results,
     Suite,
     UsageError,
@@ -27,6 +30,7 @@ from entropy_replay import fork, replay
 from entropy_simulate import disturb, model_cutoff, model_error, reworded, simulated_user, tool_error, typos
 from entropy_testing import Drop, Fault, ModelServer, Reply, get_weather, weather_script
 from forks import ROOT
+from log_samples import lines, rewrite
 from quoting import CASE, canned, make_agent
 from raw_loops import client_of, openai_loop, say, text_of
 
@@ -386,3 +390,21 @@ def test_tool_results_that_swap_are_drift_after_parallel_calls_too(stock, drifts
         replayed = again(ordering(stock), one_trial(ordering(["yes", "no"]), case), case)
     assert replayed.passed != drifts
     assert replayed.reason.startswith("drifted: message 3 (the result of x)") == drifts
+
+
+def test_a_version_2_log_replays_forks_and_resumes_where_its_requests_are_exactly_the_same(server, tmp_path):
+    """Release 0.3 wrote it. In the case "minted", each tool gave a new UUID."""
+    log = shutil.copy(ROOT / "tests/released/replies-0.3.jsonl", tmp_path)
+    logged, cases = Results.load(log), [CASE, Case(CASE.input, id="minted", expected=CASE.expected)]
+    agent, trials = make_agent(server.url), logged.cases["refund"].trials
+    assert outcomes(replay(agent, cases, trials)) == outcomes(logged)[:2]
+    assert "a version 2 log replays only where" in again(agent, logged.cases["minted"].trials[0], cases[1]).reason
+    elsewhere = make_agent(server.url.replace("127.0.0.1", "localhost"))
+    assert again(elsewhere, trials[0]).reason == "drifted: the host or the path changed in call 0"
+    assert (fork(agent, cases, trials[0], at=4, trials=2)["undecided"], len(server.requests)) == (0, 2)
+
+    rewrite(log := Path(log), [line for line in lines(log) if line.get("case_id") != "minted"])
+    with pytest.raises(LogError, match="the request changed in call 0"):
+        Suite(seed=1).run(make_agent(server.url, system="New."), cases, 2, log=log, resume=True)
+    assert Suite(seed=1).run(agent, cases, 2, log=log, resume=True)["total"] == 4
+    assert [trial._version for trial in Results.load(log).trials] == [2, 2, 3, 3]

@@ -254,7 +254,7 @@ def test_redrawn_trials_count_both_ways():
 def test_against_a_version_1_log_it_advises_rescoring_until_that_is_done(tmp_path):
     log, cases = tmp_path / "old.jsonl", [Case("q", expected="q")]
     new = Suite().run(str, cases, 2, log=log)
-    log.write_text(log.read_text().replace('"version":2', '"version":1', 1))
+    log.write_text(log.read_text().replace('"version":3', '"version":1', 1))
     old = Results.load(log)
     assert "Grading was mended" in str(compare(old, new))
     assert "baseline.rescore(dataset)" in str(compare(old, new))

@@ -235,7 +235,7 @@ def test_a_short_prior_of_the_same_seed_cannot_give_away_the_trials():
 def test_a_version_1_run_keeps_the_pooled_test_and_interval(tmp_path):
     log = tmp_path / "run.jsonl"
     results = Suite(1).run(mixed, MIXED_CASES, 10, log=log)
-    Path(log).write_text(log.read_text().replace('"version":2', '"version":1', 1))
+    Path(log).write_text(log.read_text().replace('"version":3', '"version":1', 1))
     old = Results.load(log)
     assert (Gate(0.75).judge(results).status, Gate(0.75).judge(old).status) == ("pass", "inconclusive")
     assert np.ptp(old["success_rate_ci"]) > 0.07 > 0.05 > np.ptp(results["success_rate_ci"])

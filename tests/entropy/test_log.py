@@ -73,7 +73,7 @@ def test_a_loaded_log_gives_the_live_results(log, options):
     assert (dict(loaded), loaded.trials, str(loaded)) == (dict(live), live.trials, str(live))
     assert outcomes(live) == outcomes(Suite(seed=1, **options).run(flaky, CASES, trials=20))
     header = lines(log)[0]
-    assert (header["version"], header["settings"]["seed"], header["versions"]["entropy"]) == (2, 1, entropy.__version__)
+    assert (header["version"], header["settings"]["seed"], header["versions"]["entropy"]) == (3, 1, entropy.__version__)
 
 
 def test_an_early_stop_is_loaded_as_one(log):
@@ -235,8 +235,8 @@ def test_another_file_is_never_overwritten(log, content, resume):
 
 def test_a_newer_format_is_refused_by_name(log):
     Suite().run(str, CASES, trials=1, log=log)
-    log.write_text(log.read_text().replace('"version":2', '"version":3'))
-    with pytest.raises(LogError, match="format version 3"):
+    log.write_text(log.read_text().replace('"version":3', '"version":4'))
+    with pytest.raises(LogError, match="format version 4"):
         Results.load(log)
 
 

@@ -20,7 +20,6 @@ from processes import run
 
 RELEASED = Path(__file__).parents[1] / "released"
 CASES = [Case("a", expected="a")]
-same_bytecode = pytest.mark.skipif(not log_samples.SAME_BYTECODE, reason="fingerprints depend on Python's version")
 
 
 @pytest.fixture
@@ -139,19 +138,13 @@ def test_a_changed_timeout_gets_a_note(log):
     assert "timeout changed" in str(Results.load(log))
 
 
-@same_bytecode
-def test_a_resumed_version_1_log_holds_trials_of_both_versions_and_advises_rescoring(log):
-    shutil.copy(RELEASED / "chat.jsonl", log)
-    for trials in (5, 6):
-        with pytest.warns(EntropyWarning, match=r"grading has been mended.*rescore"):
-            live = released_runs.run("chat", "", trials, log=log, resume=True)
-    assert [line["version"] for line in lines(log) if line["type"] == "header"] == [1, 1, 2, 2]
-    for results in (live, Results.load(log)):
-        assert [trial._version for trial in results.trials] == [1, 1, 1, 1, 2, 2]
-        assert {(trial.exchanges, trial.redrawn) for trial in results.trials[:4]} == {(None, False)}
-        assert (results._info.version, sum("rescore" in note for note in results.notes)) == (1, 1)
-    rescored, today = live.rescore(released_runs.CHAT), released_runs.run("chat", "")
-    assert "rescore" in str(compare(live, today).notes)
+def test_a_version_1_log_that_release_0_3_resumed_holds_trials_of_both_versions_and_advises_rescoring():
+    results = Results.load(RELEASED / "chat-resumed-0.3.jsonl")
+    assert [trial._version for trial in results.trials] == [1, 1, 1, 1, 2, 2]
+    assert {(trial.exchanges, trial.redrawn) for trial in results.trials[:4]} == {(None, False)}
+    assert (results._info.version, sum("rescore" in note for note in results.notes)) == (1, 1)
+    rescored, today = results.rescore(released_runs.CHAT), released_runs.run("chat", "")
+    assert "rescore" in str(compare(results, today).notes)
     assert "rescore" not in str([rescored.notes, compare(rescored, today).notes])
 
 

@@ -1,4 +1,4 @@
-"""Logs that release 0.2.0 wrote keep loading, resuming and comparing. They and accounts.json are never edited."""
+"""Logs that release 0.2.0 wrote keep loading and comparing. They and accounts.json are never edited."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import released_runs
-from entropy import Results, compare
+from entropy import LogError, Results, compare
 from entropy_testing import ModelServer
 
 HERE = Path(__file__).parent
@@ -75,17 +75,11 @@ def test_the_same_run_today_shows_no_change_from_a_released_log(name, url):
     assert list(comparison.cases) == list(ACCOUNTS[name]["cases"])
 
 
-@each_log
-def test_a_released_log_resumes_and_its_old_and_new_trials_behave_alike(name, url, tmp_path, recwarn):
-    log, before = shutil.copy(HERE / f"{name}.jsonl", tmp_path), load(name)
-    trials = released_runs.TRIALS[name] + 3
-    resumed = released_runs.run(name, url, trials, log=log, resume=True)
-    assert resumed["total"] == (before["total"] if name == "gated" else trials * len(before.cases))
-    for case, old in before.cases.items():
-        assert resumed.cases[case].trials[: old["total"]] == old.trials
-        assert len(resumed.behaviors(case)) == len(before.behaviors(case))
-    assert dict(Results.load(log)) == dict(resumed)
-    assert Path(log).read_bytes().startswith((HERE / f"{name}.jsonl").read_bytes())
+def test_a_released_log_is_not_resumed_and_stays_as_it_was(url, tmp_path):
+    log = shutil.copy(HERE / "shop.jsonl", tmp_path)
+    with pytest.raises(LogError, match=r"release 0\.2.*Log to another path"):
+        released_runs.run("shop", url, 20, log=log, resume=True, allow_changed=True)
+    assert Path(log).read_bytes() == (HERE / "shop.jsonl").read_bytes()
 
 
 @pytest.mark.parametrize(("name", "counts"), [("resumed-1", [5, 2, 2]), ("resumed-2", [6, 3, 2])])

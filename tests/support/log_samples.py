@@ -12,7 +12,6 @@ from entropy._results.about import RunInfo
 from entropy._results.signature import Signature
 from entropy._results.trial import Clock, Retried, Usage
 
-SAME_BYTECODE = sys.version_info[:2] == (3, 11)  # as the Python that wrote the released logs
 REQUEST = {"request": RequestDigests("exact", ("1", "2", "3")), "sent": ("{}", "[]", '"hø"'), "url": "127.0.0.1:9/v1"}
 LONG_PROMPT = "system: Be brief.\nuser: hi\nuser: hi"
 

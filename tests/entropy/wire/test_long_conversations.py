@@ -13,6 +13,8 @@ from endpoints import endpoint
 from entropy import AgentRun, Case, LLMCall, Results, Suite, record
 from entropy._log.repeats import Packer, unpack
 
+pytestmark = pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
+
 
 def pages(turns):
     rng = random.Random(0)
@@ -42,7 +44,8 @@ def reported(url, turns):
 
 @pytest.mark.parametrize("make", [on_the_wire, reported])
 def test_the_log_and_the_trace_grow_with_the_conversation_and_read_as_they_did(tmp_path, make):
-    reply = {"choices": [{"message": {"role": "assistant", "content": "ok"}}]}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1}
+    reply = {"choices": [{"message": {"role": "assistant", "content": "ok"}}], "usage": usage}
     with endpoint(lambda _: reply) as server:
         (live,) = Suite().run(make(server.url, 60), [Case("go")], 1).trials
         Suite().run(make(server.url, 60), [Case("go")], 1, log=tmp_path / "run.jsonl")

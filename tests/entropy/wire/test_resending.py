@@ -252,7 +252,7 @@ def test_a_judges_call_is_resent_too():
 
 
 @pytest.mark.parametrize(("first_bad", "tries"), [(1, 7), (2, 14)])
-def test_a_trial_starts_again_only_before_any_reply_in_a_run_and_on_a_resume(first_bad, tries, tmp_path):
+def test_a_trial_starts_again_only_before_any_reply_and_a_resume_draws_none_twice(first_bad, tries, tmp_path):
     again = first_bad == 1
     with failing(Fault(503), range(first_bad, first_bad + tries)) as server:
         (trial,) = Suite().run(openai_loop(client_of(server)), WEATHER, trials=1).trials
@@ -263,7 +263,8 @@ def test_a_trial_starts_again_only_before_any_reply_in_a_run_and_on_a_resume(fir
         agent, log = openai_loop(client_of(server, max_retries=0)), tmp_path / "run.jsonl"
         assert Suite(retries=0).run(agent, WEATHER, trials=1, log=log)["provider_errors"] == 1
         Suite().run(agent, WEATHER, trials=1, log=log, resume=True)
-    assert [(trial.passed, trial.redrawn) for trial in Results.load(log).trials] == [(again, False)]
+    assert [(trial.passed, trial.redrawn) for trial in Results.load(log).trials] == [(True, False)]
+    assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize("wire", [True, False])

@@ -13,7 +13,7 @@ from typing import Any
 from .._advice import setting
 from .._analysis.gate import resumed_gate
 from .._errors import LogError
-from .._identity.fingerprint import fingerprint
+from .._identity.fingerprint import fingerprint, ports_in_source
 from .._identity.values import printable
 from .._log.headers import changes
 from .._log.reader import LogContents
@@ -32,6 +32,7 @@ _PACKAGES = {
     **{name: name for name in ("anthropic", "autogen", "autogen_agentchat", "crewai", "langchain")},
     **{name: name for name in ("langchain_core", "langgraph", "mcp", "ollama", "openai", "smolagents")},
 }
+_UNPROVED = "Resumed a log of release 0.3, which cannot show whether the agent's code has been edited since."
 
 
 def git_commit() -> str | None:
@@ -73,10 +74,11 @@ class Resume:
     ) -> None:
         self._earlier, self._info, self._allow_changed = earlier, info, allow_changed
         digests = {part: fingerprint(value) for part, value in parts.items()}
+        settings = settings | {"ports": ports_in_source(parts)}
         self._line = partial(header_line, cases=cases, settings=settings, fingerprint=digests, versions=_versions())
         self._new = self._line(info)
         self._changes: list[str] = []
-        self.proof = Proof([], code_changed=False)
+        self.proof = Proof([])
         if not earlier.header:
             return
         if earlier.first_version == 1:
@@ -87,7 +89,8 @@ class Resume:
         self._changes = changes(earlier.header, self._new, agent=False)
         with_the_agent = changes(earlier.header, self._new)
         if not self._changes:
-            self.proof = Proof([earlier.trials[key] for key in earlier.unmixed], code_changed=bool(with_the_agent))
+            port_edited = earlier.header["settings"].get("ports", settings["ports"]) != settings["ports"]
+            self.proof = Proof([earlier.trials[key] for key in earlier.unmixed], bool(with_the_agent), port_edited)
         if not self.proof.trials:
             self._changes = with_the_agent
 
@@ -111,6 +114,8 @@ class Resume:
                 + ("." if self._changes else varies + ".")
             )
         notes = [*earlier.header["notes"], *([f"Resumed after a change, so trials mix: {changed}."] if changed else [])]
+        if earlier.header["version"] == 2 and earlier.trials and not self.proof.trials:
+            notes.append(_UNPROVED)
         old, new = earlier.header["settings"]["timeout"], self._new["settings"]["timeout"]
         if old != new and earlier.trials:
             notes.append(

@@ -8,7 +8,6 @@ import datetime
 import enum
 import functools
 import inspect
-import linecache
 import numbers
 import re
 import types
@@ -17,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from linecache import getlines
 from typing import Any
 
 from pydantic import BaseModel
@@ -53,6 +53,15 @@ def fingerprint(value: Any, memo: Memo | None = None) -> str:
     Their digests also have to outlast an upgrade of a judge's framework, so less counts of a library's objects.
     """
     return _digest(_Walk.given, value, {} if memo is None else memo, lasting=memo is not None)
+
+
+def ports_in_source(value: Any) -> list[str]:
+    """The loopback ports that are written in the files of a value's code. Unlike others, they were chosen."""
+    walk = _Walk({}, False, set(), set())
+    walk.given(value)
+    walk.finish()
+    files = {one.__code__.co_filename for one, _ in walk.met if type(one) is types.FunctionType}
+    return sorted({port[1:] for file in files for port in _LOOPBACK_PORT.findall("".join(getlines(file)))})
 
 
 def holds_code(found: str | None) -> bool:
@@ -192,8 +201,6 @@ class _Walk:
         defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         defaults |= function.__kwdefaults__ or {}
         found = [syntax.digest, self.variables(outer, self.clocks(code.co_filename)), self.variables(defaults)]
-        if not self.lasting:  # a port that is written in the source was chosen, and another may be another model's
-            found.append(_LOOPBACK_PORT.findall("".join(linecache.getlines(code.co_filename))))
         modules = [outer[name] for name in sorted(outer) if may_be_users_module(outer[name])]
         for module in modules:
             used = {name: item for name, item in sorted(vars(module).items()) if f".{name}" in syntax.reads}

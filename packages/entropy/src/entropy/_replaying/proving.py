@@ -50,11 +50,12 @@ class Proof:
 
     Args:
         logged: The trials of the log.
-        code_changed: Whether the agent's fingerprint differs, which counts only if an answer or a port does too.
+        code_changed: Whether the agent's fingerprint differs, which counts only if an answer does too.
+        port_edited: Whether its source names other loopback ports, which counts only if it calls a model at one.
     """
 
-    def __init__(self, logged: Sequence[Trial], code_changed: bool) -> None:
-        self._logged, self._code_changed = logged, code_changed
+    def __init__(self, logged: Sequence[Trial], code_changed: bool = False, port_edited: bool = False) -> None:
+        self._logged, self._code_changed, self._port_edited = logged, code_changed, port_edited
         self.trials = _on_different_paths(logged)
         self._replays: dict[Trial, list[Trial]] = {trial: [] for trial in self.trials}
 
@@ -81,6 +82,8 @@ class Proof:
 
     def _change_in(self, trial: Trial) -> str | None:
         replay = self._replays[trial][0]
+        if self._port_edited and _urls(replay) - _urls(trial):
+            return "went to another port, which its source names"
         changes = replay.run.metadata.get(_CHANGES, [])
         if self._varies(trial):  # all that follows from such a result may differ too
             varied = set().union(*(words_in(_result(call)) for pair in _differing(trial, replay) for call in pair))
@@ -88,8 +91,6 @@ class Proof:
             return f"{DRIFTED}: {changes[0][0]}" if changes else None
         if changes or replay.reason.startswith(DRIFTED):
             return f"{DRIFTED}: {changes[0][0]}" if changes else replay.reason
-        if self._code_changed and "" not in _urls(trial) and _urls(replay) != _urls(trial):
-            return "went to another port, and the agent's code is not the same"
         grades = [one.passed for one in self._logged if one.case_id == trial.case_id and not one.undecided]
         new_grade = len(grades) >= _STEADY_GRADES and replay.passed not in grades
         if new_grade or (self._code_changed and _ending(trial) != _ending(replay)):
