@@ -46,7 +46,8 @@ BOTH_FORKS = ["entropy", "entropy-autogen", "entropy-mcp", "released", "test_doc
 # Arithmetic and file formats, which no package that differs between the forks has a part in.
 # Also the tests on every provider's client, not all of which the crew fork has.
 ONCE_IS_ENOUGH = re.compile(
-    r"test_(stats|gate|compare|explain|taps|resending|dataset_files\w*|importing|prices|dialects|provider\w*|one_draw|merge_verdict)\.py"
+    r"test_(stats|gate|compare|explain|taps|resending|dataset_files\w*|importing|prices|dialects|provider\w*|one_draw"
+    r"|merge_verdict|masking|mending|resuming_by_replay|never_too_good)\.py"
 )
 # A quick run has these alone, less the tests marked slow. The rest import frameworks, install or start processes.
 QUICK = [
@@ -60,6 +61,7 @@ QUICK = [
     "released",
 ]
 NOT_QUICK = ["entropy-cli/test_process.py", "entropy-report/test_browser.py", "entropy/wire/test_providers.py"]
+NOT_QUICK += ["entropy/wire/test_provider_tools.py", "entropy/wire/test_provider_unread.py"]
 
 
 def pytest_addoption(parser):

@@ -97,7 +97,7 @@ def test_an_sdk_without_a_private_attribute_gets_a_clear_error(server):
 
 def tool_class(answer):
     class Lookup(BaseTool):
-        name: str = "lookup"
+        name: str = "get_weather"
         description: str = "Look it up."
 
         def _run(self, city: str) -> str:
@@ -116,7 +116,7 @@ def flow_with(url, description):
     ("make", "first", "edited"),
     [
         (crew, "Answer {input}", "Ignore {input}"),
-        (lambda url, text: crew_of(agent(url), others=[agent(url, role="b", goal=text)]), "a", "b"),
+        (lambda url, text: crew_of(agent(url, goal=text)), "a", "b"),
         (lambda url, heat: agent(url, llm=llm(url, temperature=heat)), 0, 1),
         (lambda url, answer: agent(url, [tool_class(answer)]), "yes", "no"),
         (flow_with, "Answer {input}", "Ignore {input}"),

@@ -21,7 +21,7 @@ from pydantic import Field
 
 from adk_agents import cast, gemini, player, weather_agent
 from entropy import Case, EntropyWarning, LogError, Suite, current_trial, from_google_adk
-from entropy_testing import ModelServer, Reply, get_weather
+from entropy_testing import ModelServer, Reply, get_weather, weather_script
 
 
 def outputs(agent, trials=3):
@@ -178,18 +178,26 @@ def team(url, prompt="Know things.", model="gemini-2.5-flash", tool=get_weather,
     return Workflow(name="flow", edges=[("START", desk)])
 
 
+def asks_the_expert(talk):
+    return (
+        Reply(tool="expert", args={"request": "Paris"})
+        if "expert" in talk.tools and not talk.results
+        else weather_script(talk)
+    )
+
+
 def other_weather(city: str) -> str:
     return "rain"
 
 
 def test_an_agent_rebuilt_against_another_server_resumes_and_an_edited_one_does_not(server, tmp_path):
     log, cases = tmp_path / "run.jsonl", [Case("hi")]
-    agent = team(server.url)
+    agent, server.script = team(server.url), asks_the_expert
     Suite().run(agent, cases, trials=1, log=log)
     Suite().run(agent, cases, trials=2, log=log, resume=True)
-    with ModelServer() as other:
+    with ModelServer(script=asks_the_expert) as other:
         assert Suite().run(team(other.url), cases, trials=3, log=log, resume=True)["passed"] == 3
-        assert len(other.requests) == 1
+        assert len(other.requests) == 4
     edits = [("prompt", "Guess."), ("model", "gemini-2.5-pro"), ("tool", other_weather), ("temperature", 1.0)]
     for setting, value in edits:
         with pytest.raises(LogError):

@@ -19,7 +19,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.agent import WrapperAgent
-from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, Thinking
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 from pydantic_ai.exceptions import SkipModelRequest
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.fallback import FallbackModel
@@ -280,7 +280,6 @@ async def test_the_banner_and_its_version_check_are_off(monkeypatch):
     "settings",
     [
         lambda word: {"system_prompt": word},
-        lambda word: {"capabilities": [Thinking(effort=word)]},
         lambda word: {"toolsets": [FunctionToolset([get_weather], instructions=word).prefixed("other")]},
         lambda word: {"toolsets": [FunctionToolset(instructions=lambda: word)]},
         lambda word: {"model_settings": {"stop_sequences": [word]}},

@@ -30,7 +30,7 @@ def forgiving_tool(name, **arguments):
         return "try later"
 
 agent, forgiving = make_agent({url!r}, tool), make_agent({url!r}, forgiving_tool)
-changed = make_agent({url!r}, system="Be kind.")
+changed = make_agent({url!r}, tool, system="Be kind.")
 cases = [CASE]
 stricter = [Case(CASE.input, id=CASE.id, expected="Refunded 480.")]
 """

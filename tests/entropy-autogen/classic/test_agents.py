@@ -279,11 +279,11 @@ def test_a_resume_is_refused_after_an_edit_but_not_after_a_move(server, tmp_path
 
         return with_tool(speaker(url, "bot", system_message=prompt, llm_config=config(url, **entry)), tool)
 
-    log = tmp_path / "run.jsonl"
+    log, server.script = tmp_path / "run.jsonl", uses("tool")
     trials(build(server.url), n=1, log=log)
-    with ModelServer() as other:
+    with ModelServer(script=server.script) as other:
         assert trials(build(other.url), n=2, log=log, resume=True)["total"] == 2
-        assert len(other.requests) == 1
+        assert len(other.requests) == len(server.requests)
     for edit in [{"prompt": "new"}, {"word": "b"}, {"temperature": 0.5}]:
         with pytest.raises(LogError):
             trials(build(server.url, **edit), log=log, resume=True)

@@ -29,7 +29,12 @@ class Shop:
         numbers, client = count(), client_of(server)
 
         def read(name):
-            values = {"now": datetime.now(), "id": uuid.uuid4(), "draw": current_trial().rng.random()}
+            values = {
+                "now": datetime.now(),
+                "id": uuid.uuid4(),
+                "unseeded": random.random(),
+                "draw": current_trial().rng.random(),
+            }
             flaky = random.Random(number := next(numbers)).choice(["2031-01-01", "2031-02-02", "2031-03-03"])
             return (folder / name).read_text().format(**values, counter=number, flaky=flaky)
 
@@ -130,7 +135,7 @@ def test_at_most_three_trials_are_replayed_and_they_take_different_paths(shop):
 
 
 @pytest.mark.parametrize("logged", [1, 4])
-@pytest.mark.parametrize("result", ["ticket {counter}", "{id} at {now}", "{draw}"])
+@pytest.mark.parametrize("result", ["ticket {counter}", "{id} at {now}", "{draw}", "{unseeded}"])
 def test_a_tool_that_varies_by_itself_is_no_change_and_hides_none(shop, result, logged):
     shop.write(tool=result)
     Suite().run(shop.agent, CASES[:1], logged, log=shop.log)
@@ -208,3 +213,14 @@ def test_another_loopback_port_is_a_change_only_if_the_source_names_it(tmp_path,
     run(1)
     with pytest.raises(LogError, match="another port") if written else nullcontext():
         assert run(2)["total"] == 4
+
+
+def test_ctrl_c_during_the_replay_leaves_the_log_as_it_was(shop):
+    def interrupted(text):
+        raise KeyboardInterrupt
+
+    shop.run(1)
+    before = shop.log.read_bytes()
+    with pytest.raises(KeyboardInterrupt):
+        Suite().run(interrupted, CASES, 2, log=shop.log, resume=True)
+    assert shop.log.read_bytes() == before

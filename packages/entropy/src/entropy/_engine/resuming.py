@@ -111,7 +111,7 @@ class Resume:
             raise LogError(
                 f"Cannot resume {earlier.path}: {changed}. Old and new trials would mix. Log to another path, or pass "
                 + setting("allow_changed", True)
-                + ("." if self._changes else varies + ".")
+                + (varies + "." if ") changed in " in changed else ".")
             )
         notes = [*earlier.header["notes"], *([f"Resumed after a change, so trials mix: {changed}."] if changed else [])]
         if earlier.header["version"] == 2 and earlier.trials and not self.proof.trials:

@@ -8,7 +8,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
@@ -141,24 +141,39 @@ class Session:
         if resume.proof.trials:
             print(resume.announcement(), file=sys.stderr)
         while trials := resume.proof.wanted():
-            yield (replay := self._replay(trials, Evidence(log.earlier.trials.values(), self._suite.varies)))
+            yield (replay := self._replay(trials, log.earlier.trials.values()))
             resume.proof.take(replay.collector.trials())
         self._header, self._info = resume.header()
         self.collector.notes.update(dict.fromkeys(self._info.notes))
         self.collector.restore(log.earlier.trials.values())
         self._groups = schema.groups_from(log.earlier.groups, self._equivalent)
 
-    def _replay(self, trials: Sequence[Trial], evidence: Evidence) -> Session:
+    def _replay(self, trials: Sequence[Trial], logged: Iterable[Trial]) -> Session:
         """A run of some logged trials on their recorded replies, of which nobody is told."""
         recorded = {(trial.case_id, trial.index): trial for trial in trials}
         suite = copy(self._suite)
-        suite.seed, suite.concurrency, suite.wire = self._info.seed, 1, True
+        suite.seed = self._info.seed if any(trial.seeded_globals for trial in trials) else None
+        suite.concurrency, suite.wire = 1, True
         suite.equivalent = suite.trials_per_minute = None
-        agent = intercepted(self.agent, partial(prover, recorded, evidence))
+        agent = intercepted(self.agent, partial(prover, recorded, self._evidence(trials, logged)))
         cases = self._cases.select(ids=[trial.case_id for trial in trials])
         replay = Session(suite, agent, cases, RunOptions(1, None, False, False, None, None, False, only=recorded))
         replay.collector.observers = []
         return replay
+
+    def _evidence(self, replayed: Iterable[Trial], logged: Iterable[Trial]) -> Evidence:
+        """Of the replayed cases alone, since an executor sends it to each worker."""
+        cases = {trial.case_id for trial in replayed}
+        return Evidence((trial for trial in logged if trial.case_id in cases), self._suite.varies)
+
+    @contextmanager
+    def proving(self) -> Iterator[None]:
+        """In place of ``running``, for a replay that has no log and no results."""
+        try:
+            with global_generators_restored() if self._seeds_globals else nullcontext():
+                yield
+        except Interrupted:
+            raise KeyboardInterrupt from None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -217,7 +232,7 @@ class Session:
             suite.behavior,
             suite._pricer,
             suite.wire,
-            menders(self.collector.mending, Evidence(self.collector.trials(), suite.varies)),
+            menders(self.collector.mending, self._evidence(self.collector.mending.values(), self.collector.trials())),
         )
         self._runner._notes = self.collector.notes
         async with suite._executor.start(self._runner) as workers:

@@ -27,7 +27,6 @@ from .._runtime.threads import is_async
 from .cost import Budget
 from .executor import Executor, find_executor
 from .experiment import ExperimentSession
-from .runner import global_generators_restored
 from .session import Session
 from .settings import RunOptions, SuiteSettings
 
@@ -336,7 +335,7 @@ def _drive(session: Session | ExperimentSession) -> None:
     session.block_on(session.inspect_agent)
     with ExitStack() as logs:
         for proof in session.open_logs(logs):
-            with global_generators_restored():
+            with proof.proving():
                 proof.block_on(proof.execute)
         with session.running():
             session.block_on(session.execute)
@@ -348,7 +347,7 @@ async def _adrive(session: Session | ExperimentSession) -> None:
     await run_on(loop, session.inspect_agent())
     with ExitStack() as logs:
         for proof in session.open_logs(logs):
-            with global_generators_restored():
+            with proof.proving():
                 await run_on(proof.agent._home.choose_loop(asyncio.get_running_loop()), proof.execute())
         with session.running():
             await run_on(loop, session.execute())

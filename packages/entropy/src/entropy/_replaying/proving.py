@@ -17,7 +17,8 @@ from .sameness import Difference, changed_words, steady_part, words_in
 from .tokens import Evidence
 
 _MOST_REPLAYED = 3
-_MOST_READ = 200  # logged trials, for each question that needs their traces
+_MOST_TRIED = 30  # logged trials, to find those that are whole
+_MOST_READ = 200  # to learn whether a tool's result varies
 _STEADY_GRADES = 5  # with so many trials of a case, a grade that none of them had is a change
 _CHANGES = "changes"  # in a run's metadata: how each request differed, and in which words, if a tool could be why
 
@@ -94,7 +95,9 @@ class Proof:
         grades = [one.passed for one in self._logged if one.case_id == trial.case_id and not one.undecided]
         new_grade = len(grades) >= _STEADY_GRADES and replay.passed not in grades
         if new_grade or (self._code_changed and _ending(trial) != _ending(replay)):
-            return f"got the same replies and ended otherwise ({replay.reason or brief(replay.run.output_text)})"
+            how = replay.reason or f"it answered {brief(replay.run.output_text)}"
+            how = how if replay.path == trial.path else f"its path was {brief(' > '.join(replay.path))}"
+            return f"got the same replies and ended otherwise: {how}"
         return None
 
     def _varies(self, trial: Trial) -> bool | None:
@@ -114,7 +117,7 @@ def _on_different_paths(logged: Sequence[Trial]) -> list[Trial]:
     """Up to three whole trials, which between them use the most tools, paths and cases."""
     left = [t for t in logged if t._on_the_wire and not (t.undecided or t._lacks_calls) and t.status != "timeout"]
     chosen: list[Trial] = []
-    for _ in range(_MOST_READ):
+    for _ in range(_MOST_TRIED):
         tools = {name for trial in chosen for name in trial.path}
         paths, cases = {trial.path for trial in chosen}, {trial.case_id for trial in chosen}
         news = [(len(set(t.path) - tools), t.path not in paths, t.case_id not in cases) for t in left]

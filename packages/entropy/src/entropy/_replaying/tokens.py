@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Iterable
-from functools import cached_property
 
 from .._errors import UsageError
 from .._identity.values import brief
@@ -56,24 +55,21 @@ class Evidence:
     """
 
     def __init__(self, trials: Iterable[Trial] = (), varies: str | Iterable[str] = ()) -> None:
-        self._trials, self._varies = list(trials), tuple(map(re.compile, checked_patterns(varies)))
+        self._varies = tuple(map(re.compile, checked_patterns(varies)))
+        self._witnesses: dict[str, list[Trial]] = {}
+        for trial in trials:
+            if len(of_its_case := self._witnesses.setdefault(trial.case_id, [])) < _MOST_WITNESSES:
+                of_its_case.append(trial)
         self._texts: dict[str, dict[int, str]] = {}
         self._minted: dict[str, set[str]] = {}  # for a recorded token, what replays have had in its place
         self._repeated: set[str] = set()
-
-    @cached_property
-    def _by_case(self) -> dict[str, list[Trial]]:
-        cases: dict[str, list[Trial]] = {}
-        for trial in self._trials:
-            cases.setdefault(trial.case_id, []).append(trial)
-        return cases
 
     def _may_be_fresh(self, trial: Trial, old: str, new: str) -> bool:
         """Not if either token has been seen twice."""
         if new in self._minted.get(old, ()):
             self._repeated.add(old)
         if trial.case_id not in self._texts:
-            witnesses = self._by_case.get(trial.case_id, [])[:_MOST_WITNESSES]
+            witnesses = self._witnesses.get(trial.case_id, [])
             self._texts[trial.case_id] = {one.index: all_sent(one) for one in witnesses}
         others = (text for index, text in self._texts[trial.case_id].items() if index != trial.index)
         return old not in self._repeated and not any(old in text or new in text for text in others)
