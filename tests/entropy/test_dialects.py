@@ -345,3 +345,16 @@ def test_a_request_that_offers_only_a_hosted_tool_offers_tools(dialect, offer, n
     body = {"model": "m", "messages": [], "contents": []} | offer
     path = "/model/m/converse" if dialect == "bedrock" else "/models/m:generateContent"
     assert PromptReader().read(dialect, path, json.dumps(body).encode()).tools == names
+
+
+@pytest.mark.parametrize("calls", [True, False])
+def test_a_tool_call_in_a_later_choice_which_the_agent_may_take_is_unread(calls):
+    asked = {"tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": "{}"}}]} if calls else {}
+    part = {"functionCall": {"name": "refund", "args": {}}} if calls else {"text": "b"}
+    bodies = {
+        "chat": {"choices": [{"index": 0, "message": {"content": "a"}}, {"index": 1, "message": asked}]},
+        "gemini": {"candidates": [{"content": {"parts": [{"text": "a"}]}}, {"index": 1, "content": {"parts": [part]}}]},
+    }
+    for dialect, body in bodies.items():
+        reply = read_completion(dialect, "", json.dumps(body).encode())
+        assert (reply.text, bool(reply.unread)) == ("a", calls)

@@ -41,6 +41,8 @@ def join(frames: list[Json]) -> Completion:
             sources = list(found)
         for choice in mappings(frame.get("choices")):
             if choice.get("index"):  # with n=2, the first choice is the answer
+                if any(mapping(choice.get(key)).get("tool_calls") for key in ("message", "delta")):
+                    reply.unread = "a tool call in a choice other than the first"
                 continue
             whole = "message" in choice and "delta" not in choice
             said = mapping(choice.get("message" if whole else "delta"))

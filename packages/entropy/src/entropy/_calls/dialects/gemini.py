@@ -51,8 +51,11 @@ def join(frames: list[Json]) -> Completion:
         reply.usage = mapping(frame.get("usageMetadata")) or reply.usage
         reply.finished |= bool(mapping(frame.get("promptFeedback")).get("blockReason"))
         for candidate in mappings(frame.get("candidates")):
-            if not candidate.get("index"):
-                parts += mappings(mapping(candidate.get("content")).get("parts"))
+            own = mappings(mapping(candidate.get("content")).get("parts"))
+            if candidate.get("index") and read_blocks("", own).tool_calls:
+                reply.unread = "a tool call in a candidate other than the first"
+            elif not candidate.get("index"):
+                parts += own
                 reply.finished |= bool(candidate.get("finishReason"))
                 about = mapping(candidate.get("groundingMetadata")) | mapping(candidate.get("urlContextMetadata"))
                 for name, items in about.items():  # a stream may spread these over its frames, or repeat them
@@ -60,7 +63,7 @@ def join(frames: list[Json]) -> Completion:
                     known += [item for item in items if item not in known] if isinstance(items, list) else []
     parts, placed = join_partial_args(parts)
     said, usage = read_blocks("assistant", parts, ""), reply.usage
-    reply.text, reply.unread = said.text, None if placed else "the streamed arguments of a tool call"
+    reply.text, reply.unread = said.text, reply.unread if placed else "the streamed arguments of a tool call"
     add_tools(reply, said.tool_calls, said.tool_answers)
     for part in parts:
         if KNOWN_PARTS.isdisjoint(part) and (unknown := part.keys() - ABOUT_A_PART):
