@@ -21,7 +21,8 @@ def model(request: httpx.Request) -> httpx.Response:
     turn = request.content.count(b'"tool_call_id"')
     call = {"id": f"call_{turn}", "type": "function", "function": {"name": "read", "arguments": "{}"}}
     said = {"tool_calls": [call]} if turn < TURNS else {"content": "done"}
-    return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", **said}}]})
+    usage = {"prompt_tokens": 500 * turn + 10, "completion_tokens": 10}
+    return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", **said}}], "usage": usage})
 
 
 def agent(text: str) -> Any:

@@ -19,19 +19,19 @@ def with_exchanges(line: str, exchanges: Sequence[Exchange], redact: Redactor) -
     """A trial's finished line with its exchanges. They are masked first: a mask in packed text would ruin it."""
     packed = ""
     if exchanges:
-        parts: Packer[tuple[str, str]] = Packer(lambda part: {"digest": part[0], "json": redact(part[1])})
+        digests = {text: digest for one in exchanges for text, digest in zip(one.sent, one.request.parts, strict=True)}
+        parts: Packer[str] = Packer(lambda text: {"digest": digests[text], "json": redact(text)})
         objects = [_exchange_object(exchange, parts, redact) for exchange in exchanges]
         packed = base64.b64encode(zlib.compress(json.dumps(objects, separators=(",", ":")).encode(), 3)).decode()
     return f'{line[:-1]},"exchanges":"{packed}"}}'
 
 
-def _exchange_object(exchange: Exchange, parts: Packer[tuple[str, str]], redact: Redactor) -> dict[str, Any]:
+def _exchange_object(exchange: Exchange, parts: Packer[str], redact: Redactor) -> dict[str, Any]:
     body, changed = redact_body(exchange.dialect, exchange.content_type, exchange.body, redact)
     if changed:
         exchange = replace(exchange, redacted=True)
-    pieces = parts.pack(tuple(zip(exchange.request.parts, exchange.sent, strict=True)))
     found = {name: value for name, value in vars(exchange).items() if name != "sent" and value != _DEFAULTS[name]}
-    request = {"exact": exchange.request.exact, "pieces": pieces}
+    request = {"exact": exchange.request.exact, "pieces": parts.pack(exchange.sent)}
     return found | {"request": request, "url": redact(exchange.url), "body": body.decode("utf-8", "surrogateescape")}
 
 
