@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
 from .._calls import strays
-from .._calls.builder import TraceBuilder, active_builder
+from .._calls.builder import TraceBuilder, active_builder, open_builder
 from .._calls.pending import PendingToolCall
 from .._calls.tools import named_arguments
 from .._calls.trial_calls import active_calls, active_pool
@@ -41,7 +41,7 @@ def _builder_for(kind: str) -> TraceBuilder | None:
     if calls is None:
         return builder
     strays.note_task(calls)
-    return calls.builder if builder is None or builder._ended else builder  # as in a worker that a setup started
+    return open_builder(calls)
 
 
 def record(event: Event) -> None:

@@ -551,6 +551,12 @@ class TraceBuilder:
         )
 
 
+def open_builder(calls: TrialCalls) -> TraceBuilder | None:
+    """The caller's builder, or the trial's if it has none that is open, as in a worker that a setup started."""
+    builder = active_builder.get()
+    return calls.builder if builder is None or builder._ended else builder
+
+
 def _makes_good(call: object, failed: Any) -> bool:
     """Agents may have no name, and then a sub-agent is told from its caller by its deeper branch."""
     if not isinstance(call, LLMCall) or call.error is not None or not isinstance(failed, LLMCall):

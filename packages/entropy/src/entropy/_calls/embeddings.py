@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from .._records.events import LLMCall
 from .dialects.frames import json_object
 from .dialects.loose import count, mapping, string
-from .sending import Link, beneath_a_tap
+from .sending import Link, off_the_wire
 from .trial_calls import TrialCalls
 
 _MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]+?)(?::[a-zA-Z]+$|/)")
@@ -34,11 +34,8 @@ class Embedding:
 
     async def through(self, link: Link) -> Any:
         """The response for the client to give its caller."""
-        token = beneath_a_tap.set(True)
-        try:
+        with off_the_wire():
             if (await link.send())[0] < 300:
                 tokens = _tokens(json_object(await link.read()))
                 self._calls.add_extra(self._caller, LLMCall(model=self._model, input_tokens=tokens, output_tokens=0))
-        finally:
-            beneath_a_tap.reset(token)
         return link.response

@@ -10,7 +10,7 @@ from typing import Any
 from .._records.error import describe
 from .._records.routes import is_embedding, unread_api
 from . import strays
-from .builder import TraceBuilder, active_branch, active_builder
+from .builder import active_branch, open_builder
 from .dialects import PromptReader, dialect_for
 from .embeddings import Embedding, embedding_model
 from .interceptors import Interceptor, InterceptorFailed, ModelReply, ModelRequest, overriding
@@ -47,7 +47,7 @@ def catch(origin: str, path: str, body: bytes) -> Passage | Embedding | UnreadCa
     calls.refuse_if_abandoned()
     call = WireCall(prompt, origin + path, origin.partition("//")[2], calls.caller, calls.turn)
     call.branch, call.pool = active_branch.get(), active_pool.get()
-    if (builder := _builder_of(calls)) is not None:
+    if (builder := open_builder(calls)) is not None:
         builder._see(call)
     calls.seen.append(call)
     return Passage(calls, call, body, calls.interceptors if builder is None else builder._interceptors)
@@ -62,14 +62,9 @@ def _catch_unread(calls: TrialCalls | None, host: str, path: str, body: bytes) -
         strays.tell_interceptors(prompt)
         return None
     calls.refuse_if_abandoned()
-    builder = _builder_of(calls)
+    builder = open_builder(calls)
     strays.tell_interceptors(prompt, calls.interceptors if builder is None else builder._interceptors)
     return UnreadCall(calls, builder, api, prompt.model)
-
-
-def _builder_of(calls: TrialCalls) -> TraceBuilder | None:
-    builder = active_builder.get()
-    return calls.builder if builder is None or builder._ended else builder
 
 
 class Passage:

@@ -15,7 +15,7 @@ from .builder import TraceBuilder
 from .dialects import Prompt, PromptReader
 from .dialects.frames import json_object
 from .dialects.loose import string
-from .sending import Link, beneath_a_tap
+from .sending import Link, off_the_wire
 from .trial_calls import TrialCalls
 
 _MODEL_IN_PATH = re.compile(r"/(?:models?|deployments|endpoints)/(.+?)(?::[a-zA-Z]+$|/invo|/[a-z/]+$)")
@@ -50,12 +50,10 @@ class UnreadCall:
 
     async def through(self, link: Link) -> Any:
         """The response for the client to give its caller."""
-        token, began = beneath_a_tap.set(True), time()
-        try:
+        began = time()
+        with off_the_wire():
             if (await link.send())[0] < 300:
                 self._record(LLMCall(model=self._model, started_at=began, origin="wire"))
-        finally:
-            beneath_a_tap.reset(token)
         return link.response
 
     def _record(self, call: LLMCall) -> None:

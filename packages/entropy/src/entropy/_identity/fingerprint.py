@@ -16,7 +16,6 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from linecache import getlines
 from typing import Any
 
 from pydantic import BaseModel
@@ -26,6 +25,7 @@ from .clocks import clocks_of
 from .closures import closure_of, is_users_function, may_be_users_module
 from .held import has_fingerprint, held_by
 from .secrets import is_secret_name
+from .source import source_of
 from .syntax import syntax_of
 from .values import attributes_of, by_value, digest
 
@@ -61,7 +61,7 @@ def ports_in_source(value: Any) -> list[str]:
     walk.given(value)
     walk.finish()
     files = {one.__code__.co_filename for one, _ in walk.met if type(one) is types.FunctionType}
-    return sorted({port[1:] for file in files for port in _LOOPBACK_PORT.findall("".join(getlines(file)))})
+    return sorted({port[1:] for file in files for port in _LOOPBACK_PORT.findall(source_of(file))})
 
 
 def holds_code(found: str | None) -> bool:

@@ -15,6 +15,11 @@ class GoingLive(Replayer):
     """Lets calls through once the trial has come as far as the record is kept."""
 
     _live = False
+    _asks_again: bool  # whether the first call after the prefix must be the recorded one
+
+    def _owed(self) -> list[int]:
+        """Also the first call after the prefix: only its request shows whether the last tool's result has changed."""
+        return super()._owed() + ([self._kept] if self._asks_again and self._kept in self._unclaimed else [])
 
     def _beyond_the_record(self, request: ModelRequest, position: int | None) -> ModelReply | None:
         if request.caller in ("agent", "user"):
@@ -68,10 +73,6 @@ class Forker(GoingLive):
 
     def _keeps(self) -> int:
         return self._recording.steps[self._replies - 1] + 1 if self._loose else self._recording.prefix(self._replies)
-
-    def _owed(self) -> list[int]:
-        """Also the first call after the prefix: only its request shows whether the last tool's result has changed."""
-        return super()._owed() + ([self._kept] if self._asks_again and self._kept in self._unclaimed else [])
 
     def _beyond_the_record(self, request: ModelRequest, position: int | None) -> ModelReply | None:
         if self._loose and request.caller == "agent":

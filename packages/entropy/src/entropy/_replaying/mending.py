@@ -49,6 +49,7 @@ class Mender(GoingLive):
 
     def __init__(self, lost: Trial, evidence: Evidence, trial: TrialContext) -> None:
         super().__init__(Recording(lost), trial, evidence)
+        self._asks_again = self._exchanges[self._kept].caller in ("agent", "user")
 
     def on_stray(self, prompt: Prompt) -> None:
         """Other trials of the run are live."""
@@ -58,10 +59,6 @@ class Mender(GoingLive):
 
     def _serves(self, position: int) -> bool:
         return position < self._kept or self._exchanges[position].ok
-
-    def _owed(self) -> list[int]:
-        asks_again = self._kept in self._unclaimed and self._exchanges[self._kept].caller in ("agent", "user")
-        return super()._owed() + ([self._kept] if asks_again else [])
 
     def _serve(self, request: ModelRequest, position: int) -> Awaitable[ModelReply]:
         return self._as_it_came(super()._serve(request, position), position)
