@@ -101,7 +101,9 @@ class Upstreams:
         return Upstream(value, proxy or None, tuple(trusted))
 
     def _proxy_variable(self, url: httpx.URL) -> str | None:
-        names = (name for name, value in self._settings.items() if value and not self._is_exempt(url))
+        if self._is_exempt(url):
+            return None
+        names = (name for name, value in self._settings.items() if value)
         return next((name for name in names if name.lower() in (f"{url.scheme}_proxy", "all_proxy")), None)
 
     def _is_exempt(self, url: httpx.URL) -> bool:

@@ -46,13 +46,19 @@ def is_the_clock(pairs: list[tuple[str, str]], then: Span, now: Span) -> bool:
     That is UTC or the machine's own, since at any hour it is tomorrow somewhere. Another zone takes a time that has
     its seconds or its date.
     """
+
+    def all_fit(old_zone: int, new_zone: int) -> bool:
+        return all(old == new or _fits(old, new, then, now, old_zone, new_zone) for old, new in pairs)
+
+    if all_fit(0, 0) or all_fit(then.utc_offset, now.utc_offset):
+        return True
     times = [pair for pair in pairs if all(_kind(text) == "time" for text in pair)]
-    zones = [(0, 0), (then.utc_offset, now.utc_offset)]
     for zone in _ZONES:
         for old, _ in (pair for pair in times if _fits(*pair, then, now, zone, zone)):
-            if old.count(":") == 2 or any(_readings(date, then, zone) for date, _ in pairs):
-                zones.append((zone, zone))
-    return any(all(old == new or _fits(old, new, then, now, *zone) for old, new in pairs) for zone in zones)
+            pins_the_zone = old.count(":") == 2 or any(_readings(date, then, zone) for date, _ in pairs)
+            if pins_the_zone and all_fit(zone, zone):
+                return True
+    return False
 
 
 def without_the_clock(text: str, began: float, utc_offset: int) -> str:

@@ -42,7 +42,7 @@ class Replayer(Interceptor):
     def __init__(self, recording: Recording, trial: TrialContext, evidence: Evidence) -> None:
         self._recording, self._exchanges = recording, recording.exchanges
         self._kept = self._keeps()
-        self._sameness = Sameness(recording.trial, evidence)
+        self._sameness = Sameness(recording, evidence)
         self._unclaimed = list(range(len(self._exchanges)))
         self._order = ReplyOrder(self._exchanges[: self._kept])
         self._lock = threading.RLock()

@@ -59,13 +59,14 @@ class Proof:
         self._logged, self._code_changed, self._port_edited = logged, code_changed, port_edited
         self.trials = _on_different_paths(logged)
         self._replays: dict[Trial, list[Trial]] = {trial: [] for trial in self.trials}
+        self._varying: dict[Trial, bool | None] = {}  # kept, since to find it out reads many traces
 
     def wanted(self) -> list[Trial]:
         """Where the log cannot show whether a tool's result varies, a second replay may."""
         return [
             trial
             for trial, replays in self._replays.items()
-            if not replays or (len(replays) == 1 and self._varies(trial) is None)
+            if not replays or (len(replays) == 1 and self._varying[trial] is None)
         ]
 
     def take(self, replays: Iterable[Trial]) -> None:
@@ -73,6 +74,7 @@ class Proof:
             for trial in self.trials:
                 if (trial.case_id, trial.index) == (replay.case_id, replay.index):
                     self._replays[trial].append(replay)
+                    self._varying[trial] = self._varies(trial)
 
     def change(self) -> str:
         """What shows that the agent has changed, if anything does."""
@@ -86,12 +88,15 @@ class Proof:
         if self._port_edited and _urls(replay) - _urls(trial):
             return "went to another port, which its source names"
         changes = replay.run.metadata.get(_CHANGES, [])
-        if self._varies(trial):  # all that follows from such a result may differ too
+        if self._varying[trial]:  # all that follows from such a result may differ too
             varied = set().union(*(words_in(_result(call)) for pair in _differing(trial, replay) for call in pair))
             changes = [change for change in changes if change[1] is None or not varied.issuperset(change[1])]
-            return f"{DRIFTED}: {changes[0][0]}" if changes else None
-        if changes or replay.reason.startswith(DRIFTED):
-            return f"{DRIFTED}: {changes[0][0]}" if changes else replay.reason
+            if not changes:
+                return None
+        if changes:
+            return f"{DRIFTED}: {changes[0][0]}"
+        if replay.reason.startswith(DRIFTED):
+            return replay.reason
         grades = [one.passed for one in self._logged if one.case_id == trial.case_id and not one.undecided]
         new_grade = len(grades) >= _STEADY_GRADES and replay.passed not in grades
         if new_grade or (self._code_changed and _ending(trial) != _ending(replay)):
@@ -118,10 +123,12 @@ def _on_different_paths(logged: Sequence[Trial]) -> list[Trial]:
     left = [t for t in logged if t._on_the_wire and not (t.undecided or t._lacks_calls) and t.status != "timeout"]
     chosen: list[Trial] = []
     for _ in range(_MOST_TRIED):
+        if len(chosen) == _MOST_REPLAYED:
+            break
         tools = {name for trial in chosen for name in trial.path}
         paths, cases = {trial.path for trial in chosen}, {trial.case_id for trial in chosen}
         news = [(len(set(t.path) - tools), t.path not in paths, t.case_id not in cases) for t in left]
-        if len(chosen) == _MOST_REPLAYED or not any(best := max(news, default=(0, False, False))):
+        if not any(best := max(news, default=(0, False, False))):
             break
         if is_whole(trial := left.pop(news.index(best))):
             chosen.append(trial)

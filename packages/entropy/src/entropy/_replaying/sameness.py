@@ -18,6 +18,7 @@ from .._identity.secrets import MASK, current_redactor
 from .._records.exchange import Exchange
 from .._results.trial import Trial
 from .clock import CLOCK, Span, is_the_clock, without_the_clock
+from .recording import Recording
 from .tokens import LONG_WORD, TEMPORARY_PATH, UUID, Evidence, all_sent, looks_random, opaque_part
 
 _ESCAPE = re.compile(r"\\[nrt]")  # of JSON inside text, where the letter would join the next word
@@ -44,8 +45,9 @@ class Difference:
 class Sameness:
     """Compares the requests of one attempt with those of its recorded trial, and keeps what has taken whose place."""
 
-    def __init__(self, trial: Trial, evidence: Evidence) -> None:
-        self._trial, self._evidence, self._began = trial, evidence, time()
+    def __init__(self, recording: Recording, evidence: Evidence) -> None:
+        self._trial, self._exchanges = recording.trial, recording.exchanges
+        self._evidence, self._began = evidence, time()
         self._times: dict[str, str] = {}
         self.tokens: dict[str, str] = {}
         self._agreed: set[tuple[str, str]] = set()  # the digests of parts that were found to be the same
@@ -156,7 +158,7 @@ class Sameness:
 
     @cached_property
     def _all_recorded(self) -> str:
-        return all_sent(self._trial)
+        return all_sent(self._exchanges)
 
     @cached_property
     def _hosts(self) -> set[str]:

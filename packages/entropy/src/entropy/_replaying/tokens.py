@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from .._errors import UsageError
 from .._identity.values import brief
+from .._records.exchange import Exchange
 from .._results.trial import Trial
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -70,7 +71,7 @@ class Evidence:
             self._repeated.add(old)
         if trial.case_id not in self._texts:
             witnesses = self._witnesses.get(trial.case_id, [])
-            self._texts[trial.case_id] = {one.index: all_sent(one) for one in witnesses}
+            self._texts[trial.case_id] = {one.index: all_sent(one.exchanges or ()) for one in witnesses}
         others = (text for index, text in self._texts[trial.case_id].items() if index != trial.index)
         return old not in self._repeated and not any(old in text or new in text for text in others)
 
@@ -94,5 +95,5 @@ def checked_patterns(varies: str | Iterable[str]) -> tuple[str, ...]:
     return patterns
 
 
-def all_sent(trial: Trial) -> str:
-    return "\n".join({part: None for exchange in trial.exchanges or () for part in exchange.sent})
+def all_sent(exchanges: Iterable[Exchange]) -> str:
+    return "\n".join({part: None for exchange in exchanges for part in exchange.sent})
