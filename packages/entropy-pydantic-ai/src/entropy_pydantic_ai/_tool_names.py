@@ -34,8 +34,8 @@ def _agents_named(value: Any, seen: set[int]) -> Iterator[AbstractAgent[Any, Any
     seen.add(id(value))
     if isinstance(value, AbstractAgent):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, list):
+        for item in value:
             yield from _agents_named(item, seen)
     elif inspect.isfunction(value):
         for item in values_named_by(value):

@@ -71,10 +71,8 @@ class Tally:
 
     @property
     def outage(self) -> bool:
-        last = self.trials[-min(_OUTAGE, self._settings.trials) :]
-        return sum(trial.undecided and trial.status != "check_error" for trial in last) == min(
-            _OUTAGE, self._settings.trials
-        )
+        needed = min(_OUTAGE, self._settings.trials)
+        return sum(trial.undecided and trial.status != "check_error" for trial in self.trials[-needed:]) == needed
 
     @property
     def finished(self) -> bool:

@@ -51,10 +51,6 @@ def members_of(cls: type) -> dict[str, Any]:
 def _function_behind(member: Any) -> Any:
     if type(member) in (staticmethod, classmethod):
         return member.__func__
-    return (
-        member.fget
-        if type(member) is property
-        else member.func
-        if type(member) is functools.cached_property
-        else member
-    )
+    if type(member) is property:
+        return member.fget
+    return member.func if type(member) is functools.cached_property else member

@@ -20,13 +20,13 @@ def with_exchanges(line: str, exchanges: Sequence[Exchange], redact: Redactor) -
     packed = ""
     if exchanges:
         digests = {text: digest for one in exchanges for text, digest in zip(one.sent, one.request.parts, strict=True)}
-        parts: Packer[str] = Packer(lambda text: {"digest": digests[text], "json": redact(text)})
+        parts = Packer(lambda text: {"digest": digests[text], "json": redact(text)})
         objects = [_exchange_object(exchange, parts, redact) for exchange in exchanges]
         packed = base64.b64encode(zlib.compress(json.dumps(objects, separators=(",", ":")).encode(), 3)).decode()
     return f'{line[:-1]},"exchanges":"{packed}"}}'
 
 
-def _exchange_object(exchange: Exchange, parts: Packer[str], redact: Redactor) -> dict[str, Any]:
+def _exchange_object(exchange: Exchange, parts: Packer, redact: Redactor) -> dict[str, Any]:
     body, changed = redact_body(exchange.dialect, exchange.content_type, exchange.body, redact)
     if changed:
         exchange = replace(exchange, redacted=True)

@@ -3,22 +3,20 @@
 A call's messages become pieces. A piece is a new message, or ``[call, start, stop]``: a slice of an earlier call's.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
-
-_Message = TypeVar("_Message", bound=Hashable)
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
-class Packer(Generic[_Message]):
-    def __init__(self, write: Callable[[_Message], Any]) -> None:
+class Packer:
+    def __init__(self, write: Callable[[str], Any]) -> None:
         """``write`` gives the piece for a new message, which must not be a list."""
         self._write = write
-        self._calls: list[Sequence[_Message]] = []
-        self._latest: dict[_Message, tuple[int, int]] = {}  # the last call to hold a message, and its first place there
+        self._calls: list[Sequence[str]] = []
+        self._latest: dict[str, tuple[int, int]] = {}  # the last call to hold a message, and its first place there
 
-    def pack(self, messages: Sequence[_Message]) -> list[Any]:
+    def pack(self, messages: Sequence[str]) -> list[Any]:
         pieces: list[Any] = []
-        source: Sequence[_Message] = ()  # the call that the last piece is a slice of
+        source: Sequence[str] = ()  # the call that the last piece is a slice of
         for message in messages:
             if source and (stop := pieces[-1][2]) < len(source) and source[stop] == message:
                 pieces[-1][2] += 1

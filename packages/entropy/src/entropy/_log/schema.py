@@ -289,7 +289,7 @@ def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
         "started_at": encode(run.started_at),
     }
     if run.events:
-        texts: Packer[str] = Packer(encode)
+        texts = Packer(encode)
         found["events"] = [_record_object(event, encode, lossy, texts) for event in run.events]
     if run.error:
         found["error"] = _record_object(run.error, encode, {}, Packer(encode))
@@ -300,7 +300,7 @@ def _run_object(run: AgentRun, encode: Encoder, lossy: dict[str, None]) -> Line:
     return found
 
 
-def _record_object(record: Record, encode: Encoder, lossy: dict[str, None], texts: Packer[str]) -> Line:
+def _record_object(record: Record, encode: Encoder, lossy: dict[str, None], texts: Packer) -> Line:
     found: Line = {}
     encode.lossy, as_it_is = False, encode.redact is None
     for name, value in record.__dict__.items():

@@ -71,9 +71,8 @@ def join(frames: list[Json]) -> Completion:
         unit = _SEARCHES.get(kind)
         if unit and mapping(item.get("action")).get("type", "search") == "search":  # to open a page is free
             reply.searches[unit] = reply.searches.get(unit, 0) + 1
-    if (
-        billed := count(mapping(mapping(response.get("tool_usage")).get("web_search")).get("num_requests"))
-    ) is not None:
+    billed = count(mapping(mapping(response.get("tool_usage")).get("web_search")).get("num_requests"))
+    if billed is not None:
         reply.searches["web_searches"] = billed
     if response.get("status") in ("queued", "in_progress") and (reply.finished or response.get("background")):
         reply.unread = "a reply that goes on in the background"
