@@ -4,11 +4,10 @@ import asyncio
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import time
 from typing import Any, Literal, NoReturn
 
 from entropy import EntropyError
-from entropy.sdk import Message, PendingLLMCall, TraceBuilder
+from entropy.sdk import PendingLLMCall, TraceBuilder
 
 # AutoGen's default prompts ask the model to end with this word.
 _END_MARK = re.compile(r"\s*\bTERMINATE\.?\s*\Z")
@@ -89,9 +88,8 @@ class Recorder:
             raise
 
     def picked(self, selector: str, speaker: str, branch: tuple[str, ...]) -> None:
-        """Who is picked to speak is a step of the path. Logs of version 1 lack it, hence its origin."""
-        fields: dict[str, Any] = {"kind": "handoff", "origin": "joined", "branch": branch, "started_at": time()}
-        self.builder.add(Message(sender=selector, recipient=speaker, **fields))
+        """Who is picked to speak is a step of the path."""
+        self.builder.add_message(selector, speaker, kind="handoff", branch=branch)
 
     def message(self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff"] = "message") -> None:
         self.builder.add_message(sender, recipient, text, kind)

@@ -13,10 +13,9 @@ from .._stats.rates import mean_rate
 from .behavior_change import behavior_change
 from .comparison import Comparison
 from .measures import Change, score_changes, spending
-from .pairing import Independent, Paired, count_unsure
+from .pairing import Independent, Paired, Trials, count_unsure
 from .shared_cases import SharedCases, side_by_side
 from .tool_use import ToolChange, changes_in_use
-from .versions import on_equal_terms
 
 
 def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
@@ -44,7 +43,6 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
                 f"compare takes two Results, and the {name} is a {type(given).__name__}. "
                 "Read a log with Results.load(path)."
             )
-    baseline, candidate, version_notes = on_equal_terms(baseline, candidate)
     if _chose(baseline, candidate) or _chose(candidate, baseline):
         raise UsageError(
             "The failures of one of these runs chose the cases of the other, and cases that were chosen for their bad "
@@ -58,7 +56,7 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
 
     low, high = runs.interval()
     new_low, new_high = new_cases_change_interval(runs.least, runs.most)
-    before, after = runs.only(lambda trial: not trial.undecided)
+    before, after = _in_detail(baseline, candidate, runs)
     behavior, behavior_notes = behavior_change(baseline, candidate, before, after, runs.paired)
     comparison = Comparison(
         status="better" if low > 0 else "worse" if high < 0 else "inconclusive",
@@ -80,7 +78,7 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         graded=cases.graded,
         unsure_trials=count_unsure(runs.before) + count_unsure(runs.after),
         complete=baseline.complete and candidate.complete,
-        notes=(*_cautions(baseline, candidate, runs), *behavior_notes, *version_notes),
+        notes=(*_cautions(baseline, candidate, runs), *behavior_notes),
     )
     object.__setattr__(comparison, "_shared", cases)
     return comparison
@@ -102,9 +100,18 @@ def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) ->
     """
     if case_id not in baseline.cases or case_id not in candidate.cases:
         raise UsageError(f"Both runs need a trial of case {case_id!r}. The ids are the keys of comparison.cases.")
-    old, new, _ = on_equal_terms(baseline.cases[case_id], candidate.cases[case_id])
-    runs = side_by_side(old, new, [case_id])
-    return changes_in_use(*runs.only(lambda trial: not trial.undecided), runs.paired, unconfirmed=True)
+    runs = side_by_side(baseline.cases[case_id], candidate.cases[case_id], [case_id])
+    return changes_in_use(*_in_detail(baseline, candidate, runs), runs.paired, unconfirmed=True)
+
+
+def _in_detail(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> tuple[Trials, Trials]:
+    """The trials whose behaviour and spending can be compared."""
+    alike = _saw_alike(baseline, candidate)
+    return runs.only(lambda trial: alike and not trial.undecided)
+
+
+def _saw_alike(baseline: ResultsData, candidate: ResultsData) -> bool:
+    return (baseline._info.version == 1) == (candidate._info.version == 1)
 
 
 def _chose(earlier: ResultsData, later: ResultsData) -> bool:
@@ -158,6 +165,8 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
             "The margin decided how many rounds were run. The status and its interval allow for that; the named cases, "
             "scores and behaviour do not, so a false alarm there is likelier than 5%."
         )
+    if not _saw_alike(baseline, candidate):
+        yield "A version 1 log saw fewer calls, so only success is compared: not behaviour, tokens, cost or latency."
     old_grades = [run._info.version == 1 and not run._info.rescored for run in (baseline, candidate)]
     if old_grades[0] != old_grades[1]:
         label = "baseline" if old_grades[0] else "candidate"

@@ -188,11 +188,6 @@ class Wording:
             found.append(
                 f"Success is the mean over cases, whose trial counts differ. Of all trials, {percent(pooled)}% passed."
             )
-        if len({trial._version == 1 for trial in results.trials}) > 1:
-            found.append(
-                "Some trials are from a version 1 log, which saw fewer calls. Paths count only the calls that it could "
-                "see, and tokens and cost lack any that it missed."
-            )
         if ceiling := sum(tally.at_ceiling for tally in results._tallies.values()):
             advice = "Run more trials, add a criterion, or group answers by meaning."
             if results["path_distance"]:

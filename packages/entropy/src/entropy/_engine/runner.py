@@ -28,7 +28,7 @@ from .._dataset.case import Case
 from .._records.error import RunError, describe
 from .._records.run import AgentRun
 from .._results.sight import UNSEEN, without_its_trace
-from .._results.signature import sign, sign_released
+from .._results.signature import sign
 from .._results.trial import NO_USAGE, Clock, Retried, Trial, Usage, usage_of
 from .._runtime.loops import abandon, is_background
 from .._runtime.reentry import running_context
@@ -261,8 +261,6 @@ class TrialRunner:
             if run.error is None:
                 notes += (f"behavior= raised {type(error).__name__}; the trials where it did count as one behaviour.",)
         trial = Trial.__new__(Trial)._fill(case_id, index, status, reason, run, signature, spent)
-        if signature.custom is not None:
-            trial._released = sign_released(run, signature, self._behavior)
         if run.metadata and run.metadata.get("answer_race"):
             notes += (_ANSWER_RACE,)
         if notes or self.agent._notes:

@@ -25,7 +25,7 @@ from .._records.events import LLMCall, Message, Record, ToolCall
 from .._records.run import AgentRun
 from .._records.texts import SharedText
 from .._results.about import CaseInfo, RunInfo
-from .._results.signature import Signature
+from .._results.signature import Signature, sign
 from .._results.trial import NO_USAGE, STATUSES, Clock, Retried, StoredRun, Trial, Usage
 from .codec import Encoder
 from .repeats import Packer, unpack
@@ -33,6 +33,11 @@ from .repeats import Packer, unpack
 FORMAT = "entropy-run-log"
 VERSION = 3
 HEADER_START = f'{{"type":"header","format":"{FORMAT}"'.encode()
+_MIXED_VERSIONS = (
+    "Some trials are from a version 1 log, which saw fewer calls. Their paths may differ from the others' for that "
+    "reason alone, and tokens and cost lack any call that it missed."
+)
+
 Line = dict[str, Any]
 Redact = Callable[[str], str]
 
@@ -117,6 +122,7 @@ def run_info(header: Line, groups: Line, end: Line, trials: Sequence[Trial], fir
     """What the last line of each type says of a run. ``groups`` and ``end`` are empty if there was none."""
     settings, experiment = header["settings"], header.get("experiment") or {}
     notes = [*header["notes"], *sorted({note for trial in trials for note in trial._notes})]
+    resumed = [_MIXED_VERSIONS] if first_version == 1 and header["version"] > 1 else []
     return RunInfo(
         agent=header["agent"]["name"],
         seed=settings["run_seed"],
@@ -126,7 +132,7 @@ def run_info(header: Line, groups: Line, end: Line, trials: Sequence[Trial], fir
         stopped_early=end.get("stopped_early", False),
         topped_up=header["topped_up"],
         stop_reason=end.get("stop_reason"),
-        notes=tuple(dict.fromkeys(end.get("notes", notes))),
+        notes=tuple(dict.fromkeys([*end.get("notes", notes), *resumed])),
         groups=groups_from(groups, settings["equivalent"]),
         label=header["label"],
         variant=header["variant"],
@@ -190,6 +196,12 @@ def _signature_from(found: list[Any]) -> Signature:
     return _shared_signature(tuple(found[0]), *found[1:_SIGNATURE_LENGTH])
 
 
+def _upgraded_signature(line: Line) -> Signature:
+    """Version 1 counted each try of a tool call as a step, so its path is worked out again from its trace."""
+    logged, today = _signature_from(line["behavior"]), sign(run_from(line, {}))
+    return logged if today.path == logged.path else logged._replace(path=today.path, arguments=today.arguments)
+
+
 def _text(text: str, encode: Encoder) -> Any:
     return encode(text)
 
@@ -207,7 +219,6 @@ _TRIAL_FIELDS = (
     _Field("forbids", "_forbids", None),
     _Field("tools_seen", "_tools_seen", None),
     _Field("notes", "_notes", (), lambda notes, encode: encode(list(notes)), tuple),
-    _Field("released_behavior", "_released", None, _signature_list, _signature_from),
     _Field("on_the_wire", "_on_the_wire", False),
     _Field("lost_a_call", "_lost_a_call", False),
     _Field("clock", "_clock", None, lambda clock, _: list(clock), lambda found: Clock(*found[:2])),
@@ -259,9 +270,9 @@ def trial_from(line: Line, stored: StoredRun, exchanges: Callable[[Any], Any], v
     trial, run = Trial.__new__(Trial)._defaults(), line["run"]
     trial.case_id, trial.index, trial.status = intern(line["case_id"]), line["index"], line["status"]
     trial.reason, trial.retries, trial._usage, trial._notes = "", 0, NO_USAGE, ()
-    trial.latency_ms, trial._run, trial._version = run.get("latency_ms"), stored, version
+    trial.latency_ms, trial._run = run.get("latency_ms"), stored
     trial._error_kind = run["error"].get("kind") if "error" in run else None
-    trial._signature = _signature_from(line["behavior"])
+    trial._signature = _signature_from(line["behavior"]) if version > 1 else _upgraded_signature(line)
     for key in line:
         if key in _FIELDS_BY_KEY:
             field = _FIELDS_BY_KEY[key]

@@ -172,20 +172,6 @@ def tool_arguments(arguments: Any) -> dict[str, Any]:
     return {} if arguments is None else {"input": private_copy(arguments)}
 
 
-def action_groups(events: Iterable[Event]) -> list[list[ToolCall | Message]]:
-    """Tool calls and handoffs in order. Calls from one model response share a group, and have no order in it."""
-    groups: list[list[ToolCall | Message]] = []
-    steps: dict[tuple[int, int], list[ToolCall | Message]] = {}
-    for event in events:
-        if event.type == "llm_call" or (event.type == "message" and event.kind == "message"):
-            continue
-        group = [] if event.step is None else steps.setdefault((event.turn, event.step), [])
-        if not group:
-            groups.append(group)
-        group.append(event)
-    return groups
-
-
 def metered(calls: Iterable[LLMCall]) -> list[LLMCall]:
     """The calls that used tokens: all but those that failed and reported none."""
     return [c for c in calls if c.error is None or c.input_tokens is not None or c.output_tokens is not None]

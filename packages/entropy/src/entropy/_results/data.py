@@ -20,7 +20,6 @@ from .about import CaseInfo, RunInfo
 from .behavior import Behavior
 from .failures import Failure, group_failures
 from .figures import KEYS, CaseTally, Figures
-from .released import any_released, with_released_signature
 from .scores import ScoreSummary, as_it_was_graded, summarize_scores
 from .trial import Trial
 from .verdict import Verdict
@@ -42,8 +41,7 @@ class ResultsData(Mapping[str, Any]):
         self._info = info
         self._cases = {case.id: case for case in cases}
         by_case: dict[str, list[Trial]] = {case_id: [] for case_id in self._cases}
-        trials = list(trials)
-        for trial in map(with_released_signature, trials) if any_released(trials) else trials:
+        for trial in trials:
             by_case[trial.case_id].append(trial)
         self._cases = {name: as_it_was_graded(case, by_case[name]) for name, case in self._cases.items()}
         self._tallies = {

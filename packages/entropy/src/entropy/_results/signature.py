@@ -9,8 +9,7 @@ from unicodedata import normalize
 
 from .._grading.reasoning import without_reasoning
 from .._identity.values import by_value, digest, plain
-from .._records.events import action_groups
-from .._records.order import Action, actions, step_key, step_name
+from .._records.order import Action, actions, step_name
 from .._records.run import AgentRun
 
 PROSE_LENGTH = 40
@@ -26,12 +25,6 @@ class Signature(NamedTuple):
     answer: str | None  # None if what happened was not the agent's doing
     prose: bool
     custom: str | None = None
-
-
-def released_actions(run: AgentRun) -> list[Action]:
-    """The steps by the rules of version 1: only those that were reported, in the order that they were recorded."""
-    groups = action_groups(event for event in run.events if event.origin == "reported")
-    return [action for group in groups for action in (sorted(group, key=step_key) if len(group) > 1 else group)]
 
 
 def _path_and_arguments(taken: list[Action]) -> tuple[tuple[str, ...], str]:
@@ -70,25 +63,3 @@ def sign(run: AgentRun, define: Callable[[AgentRun], Any] | None = None) -> Sign
     else:
         answer, prose = f"!{'timeout' if run.error.kind == 'timeout' else run.error.type}", False
     return Signature(path, arguments, answer, prose, None if define is None else digest(by_value(define(run))))
-
-
-def sign_released(
-    run: AgentRun, signature: Signature, define: Callable[[AgentRun], Any] | None = None
-) -> Signature | None:
-    """The signature that version 1 would have given the run, or ``None`` if it is the same."""
-    reported = tuple(event for event in run.events if event.origin == "reported")
-    ids = [event.id for event in reported if event.type == "tool_call" and event.id]
-    same_steps = len(reported) == len(run.events) and len(set(ids)) == len(ids) and not any(e.branch for e in reported)
-    same_answer = run.error is not None or without_reasoning(run.output) is run.output
-    if same_steps and same_answer:
-        return None
-    answer, prose = (signature.answer, signature.prose) if same_answer else canonical_answer(run.output)
-    path, arguments = _path_and_arguments(released_actions(run))
-    custom = signature.custom
-    if define is not None and custom is not None and len(reported) < len(run.events):
-        try:
-            custom = digest(by_value(define(run.model_copy(update={"events": reported}))))
-        except Exception as error:  # the user's function may raise anything
-            custom = f"!{type(error).__name__}"
-    released = Signature(path, arguments, answer, prose, custom)
-    return None if released == signature else released

@@ -12,7 +12,7 @@ from .._records.exchange import Exchange
 from .._records.faults import ErrorKind
 from .._records.order import actions
 from .._records.run import AgentRun
-from .signature import Signature, released_actions, sign, sign_released
+from .signature import Signature, sign
 
 Status = Literal["passed", "failed", "error", "timeout", "check_error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -104,13 +104,11 @@ class Trial:
         "_lost_a_call",
         "_notes",
         "_on_the_wire",
-        "_released",
         "_retried",
         "_run",
         "_signature",
         "_tools_seen",
         "_usage",
-        "_version",
         "case_id",
         "criterion",
         "index",
@@ -139,8 +137,6 @@ class Trial:
         self._signature, self._usage = signature, usage
         self._notes: tuple[str, ...] = ()
         self._defaults()
-        if run.events or (isinstance(run.output, str) and "<" in run.output):  # a tag may start a model's reasoning
-            self._released: Signature | None = sign_released(run, signature)
         return self
 
     def _defaults(self) -> Trial:
@@ -160,8 +156,6 @@ class Trial:
         self._forbids: Forbids | None = None
         self._tools_seen: ToolsSeen | None = None
         self._retried: tuple[Retried, ...] = ()
-        self._released = None  # the signature by the rules of version 1, where that is another
-        self._version = 3  # of the log that it was first written to
         return self
 
     def _with(self, **changes: Any) -> Trial:
@@ -180,7 +174,7 @@ class Trial:
 
     def _doubted(self) -> Trial:
         """A copy that is undecided, and so is no behaviour of the agent's."""
-        return self._with(_in_doubt=True, _signature=self._signature._replace(answer=None, custom=None), _released=None)
+        return self._with(_in_doubt=True, _signature=self._signature._replace(answer=None, custom=None))
 
     @property
     def run(self) -> AgentRun:
@@ -220,13 +214,7 @@ class Trial:
         Calls from one reply, and parallel branches, are sorted by what they hold, so the order does not depend on
         timing. A tool call that was tried again is there once, as its last attempt.
         """
-        if not self.path:
-            return ()
-        return tuple(released_actions(self.run) if self._by_released_rules else actions(self.run.events))
-
-    @property
-    def _by_released_rules(self) -> bool:
-        return self._version == 1 or self._released is self._signature
+        return tuple(actions(self.run.events)) if self.path else ()
 
     @property
     def input_tokens(self) -> int | None:
