@@ -53,7 +53,7 @@ def outcomes(results):
 def test_a_log_replays_with_the_same_outcomes_and_no_model_call(server, tmp_path):
     agent = make_agent(server.url)
     cases = [CASE, Case("Another.", id="other", expected=CASE.expected)]
-    Suite(concurrency=8).run(agent, cases, trials=6, log=tmp_path / "run.jsonl")
+    Suite().run(agent, cases, trials=6, log=tmp_path / "run.jsonl")
     logged, sent = Results.load(tmp_path / "run.jsonl"), len(server.requests)
     replayed = replay(agent, cases, logged, suite=Suite(concurrency=8))
     assert outcomes(replayed) == outcomes(logged)
@@ -407,4 +407,4 @@ def test_a_version_2_log_replays_forks_and_resumes_where_its_requests_are_exactl
     with pytest.raises(LogError, match="the request changed in call 0"):
         Suite(seed=1).run(make_agent(server.url, system="New."), cases, 2, log=log, resume=True)
     assert Suite(seed=1).run(agent, cases, 2, log=log, resume=True)["total"] == 4
-    assert [trial._version for trial in Results.load(log).trials] == [2, 2, 3, 3]
+    assert [bool(trial.exchanges[0].sent) for trial in Results.load(log).trials] == [False, False, True, True]

@@ -1,13 +1,12 @@
 """Files from other tools, criteria that cannot be read, and what every case of a file shares."""
 
 import json
-import pickle
 
 import pytest
 
 from dataset_files import Files
 from entropy import Case, Dataset, DatasetError, EntropyWarning, Suite, UsageError, current_trial, excludes
-from entropy.sdk import message_of
+from entropy.sdk import spelling_settings
 
 
 @pytest.fixture
@@ -197,9 +196,9 @@ def test_select_keeps_the_order_and_refuses_a_choice_that_matches_nothing():
             dataset.select(**choice)
 
 
-def test_an_error_names_its_settings_as_data_also_after_pickling(files):
-    with pytest.raises(DatasetError) as caught:
+def test_an_error_names_its_settings_in_the_readers_words(files):
+    with pytest.raises(DatasetError, match='Pass input="question",'):
         files.load("a.csv", "question\na\n")
-    advice = message_of(pickle.loads(pickle.dumps(caught.value)))
-    assert 'Pass input="question",' in advice
-    assert "Pass <input question>," in advice.worded(lambda setting: f"<{setting.keyword} {setting.values[0]}>")
+    spelled = spelling_settings(lambda keyword, values: f"<{keyword} {values[0]}>")
+    with spelled, pytest.raises(DatasetError, match="Pass <input question>,"):
+        files.load("a.csv", "question\na\n")

@@ -88,13 +88,12 @@ def test_more_results_can_be_kept_than_files_can_be_open(tmp_path):
         kept = []
         for number in range(70):
             kept.append(Suite().run(str, [Case(str(number))], 1, log=f"{number}.jsonl"))
-            if number % 2:
-                os.remove(f"{number}.jsonl")
-        os.rename("0.jsonl", "moved.jsonl")
+        os.remove("0.jsonl")
+        os.rename("69.jsonl", "moved.jsonl")
         os.chdir("/")
-        assert [results.trials[0].run.output for results in kept[1:]] == list(map(str, range(1, 70)))
+        assert [results.trials[0].run.output for results in kept[:-1]] == list(map(str, range(69)))
         try:
-            kept[0].trials[0].run
+            kept[-1].trials[0].run
         except LogError as error:
             print(error)
     """

@@ -34,7 +34,7 @@ def everything(trial):
 
 def test_every_field_of_a_trial_reads_back_and_the_writer_changes_none(log):
     plain = everything(log_samples.BARE)
-    assert [name for name, value in everything(FULL).items() if value == plain[name]] == ["_version"]
+    assert [name for name, value in everything(FULL).items() if value == plain[name]] == []
     before = {name: getattr(FULL, name) for name in Trial.__slots__}
     for given, live, loaded in zip([FULL, log_samples.BARE], *logged(log, [FULL, log_samples.BARE]), strict=True):
         assert everything(given) == everything(live) == everything(loaded)
@@ -140,7 +140,7 @@ def test_a_changed_timeout_gets_a_note(log):
 
 def test_a_version_1_log_that_release_0_3_resumed_holds_trials_of_both_versions_and_advises_rescoring():
     results = Results.load(RELEASED / "chat-resumed-0.3.jsonl")
-    assert [trial._version for trial in results.trials] == [1, 1, 1, 1, 2, 2]
+    assert len(results.trials) == 6 and "version 1 log, which saw fewer calls" in results.notes[-1]
     assert {(trial.exchanges, trial.redrawn) for trial in results.trials[:4]} == {(None, False)}
     assert (results._info.version, sum("rescore" in note for note in results.notes)) == (1, 1)
     rescored, today = results.rescore(released_runs.CHAT), released_runs.run("chat", "")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from entropy import AgentRun, Case, LLMCall, Results, Suite, ToolCall, Trial, compare, current_trial, record
+from entropy import AgentRun, Case, LLMCall, Results, Suite, ToolCall, Trial, current_trial, record
 from entropy._records.order import matched_in_order
 from entropy.sdk import BaseAdapter, UsageError
 
@@ -158,60 +158,7 @@ def test_a_race_for_the_answer_gets_a_note():
     assert "whichever parallel branch" in results.summary()
 
 
-def old_and_new(*events):
-    """Ten trials as version 1 logged them, and ten of the same agent with calls that it could not see."""
-    seen = LLMCall(input_tokens=10, output_tokens=1), call("lookup")
-    old = [trial(*seen, index=n)._with(_version=1) for n in range(10)]
-    return old, [trial(*seen, *events, index=n) for n in range(10, 20)]
-
-
-NEWLY_SEEN = LLMCall(input_tokens=500, output_tokens=50, origin="wire"), call("inner", origin="joined")
-
-
-def test_the_released_signature_is_kept_only_where_it_differs():
-    assert trial(call("a"), LLMCall(origin="wire"))._released is None
-    assert trial(call("a"), *NEWLY_SEEN)._released == trial(call("a"))._signature
-    assert trial(call("b", "f", "1"), call("a", "f", "2"))._released.path == ("b", "a")
-
-
-def test_newly_seen_calls_are_no_entropy_in_a_resumed_run():
-    old, new = old_and_new(*NEWLY_SEEN)
-    resumed = Results(old + new)
-    assert resumed["behavioral_entropy"] == 0
-    assert {tuple(step.name for step in t.steps) for t in resumed.trials} == {("lookup",)}
-    assert resumed["input_tokens"] == 5200
-    assert "Some trials are from a version 1 log" in resumed.summary()
-    assert new[0].path == Results(new).trials[0].path == ("lookup", "inner")
-
-
-def test_behavior_is_also_asked_about_the_run_as_version_1_saw_it():
-    def agent(question):
-        record(call("lookup"))
-        record(call("inner", origin="joined"))
-
-    def signed(behavior):
-        return Suite(behavior=behavior).run(agent, [Case("go", check=lambda answer: True)], trials=1).trials[0]
-
-    assert signed(lambda run: len(run.tool_calls))._released.custom == signed(lambda run: 1)._signature.custom
-
-
-@pytest.mark.parametrize("swap", [False, True])
-def test_newly_seen_calls_are_no_change_of_behaviour_or_tokens(swap):
-    old, new = map(Results, old_and_new(*NEWLY_SEEN))
-    found = compare(new, old) if swap else compare(old, new)
-    assert (found.behavior_changed, found.appeared_paths, found.input_tokens.difference) == (False, {}, 0)
-    assert "version 1" in found.summary()
-
-
-def test_a_real_change_still_shows_against_version_1():
-    assert compare(*map(Results, old_and_new(*NEWLY_SEEN, call("delete_db")))).behavior_changed
-
-
-def test_reasoning_is_no_part_of_the_answer_except_beside_version_1():
+def test_reasoning_is_no_part_of_the_answer():
     outputs = "<think>Oslo?</think>Bergen", "<think>Hm.</think> Bergen", "Bergen"
     trials = [Trial("case", n, "passed", "", AgentRun(output=output)) for n, output in enumerate(outputs)]
     assert [found.outcome for found in Results(trials).behaviors("case")] == ["Bergen"]
-    assert [t._released is None for t in trials] == [False, False, True]
-    assert (
-        len(Results([trials[0]._with(_version=1, _signature=trials[0]._released), *trials[1:]]).behaviors("case")) == 3
-    )

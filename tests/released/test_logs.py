@@ -69,10 +69,23 @@ def test_the_same_run_today_has_the_released_ids_digests_and_grades(name, url):
 
 
 @each_log
-def test_the_same_run_today_shows_no_change_from_a_released_log(name, url):
+def test_a_released_log_compares_with_todays_run_by_success_alone(name, url):
     comparison = compare(load(name), released_runs.run(name, url))
-    assert (comparison.status, comparison.behavior_changed) == ("inconclusive", False)
-    assert list(comparison.cases) == list(ACCOUNTS[name]["cases"])
+    assert (comparison.status, list(comparison.cases)) == ("inconclusive", list(ACCOUNTS[name]["cases"]))
+    assert (comparison.behavior_compared, comparison.appeared_paths, comparison.cost.baseline) == (False, {}, None)
+    assert "only success is compared" in str(comparison) and "No change in behaviour" not in str(comparison)
+    assert not comparison.verdict(latency=0.5)
+
+
+def test_a_tool_call_that_version_1_logged_twice_is_one_step(tmp_path):
+    header, *trials = map(json.loads, (HERE / "shop.jsonl").read_text().splitlines()[:-1])
+    trial = next(line for line in trials if len(line["behavior"][0]) == 1)
+    call = trial["run"]["events"].pop() | {"id": "0"}
+    trial["run"]["events"] += [call | {"error": "busy"}, call]
+    trial["behavior"][0] *= 2
+    (tmp_path / "log").write_text(f"{json.dumps(header, separators=',:')}\n{json.dumps(trial)}\n")
+    (loaded,) = Results.load(tmp_path / "log").trials
+    assert loaded.path == tuple(step.name for step in loaded.steps) == (call["name"],)
 
 
 def test_a_released_log_is_not_resumed_and_stays_as_it_was(url, tmp_path):

@@ -9,7 +9,6 @@ from entropy._log.writer import LogWriter
 from entropy._records.exchange import Exchange, RequestDigests
 from entropy._records.texts import SharedText
 from entropy._results.about import RunInfo
-from entropy._results.signature import Signature
 from entropy._results.trial import Clock, Retried, Usage
 
 REQUEST = {"request": RequestDigests("exact", ("1", "2", "3")), "sent": ("{}", "[]", '"hø"'), "url": "127.0.0.1:9/v1"}
@@ -51,7 +50,6 @@ FULL = Trial(
     _lost_a_call=True,
     _clock=Clock(1798600000.5, 3600),
     _retried=(Retried("127.0.0.1:9", 503, 2), Retried("127.0.0.1:9", None, 1)),
-    _released=Signature(("other",), "arguments", "answer", False),
     _exchanges=(
         reply('{"text": "hø"}'),
         reply(bytes(range(255, -1, -1)), dialect="bedrock", content_type="application/octet-stream", served=True),

@@ -13,7 +13,7 @@ from entropy import Experiment, UsageError, printable
 from ._codes import FAILED, FINE, UNDECIDED
 from ._endpoints import is_url, require_a_url_for_its_flags
 from ._loading import load_agent, load_cases
-from ._messages import held_warnings, with_cli_advice
+from ._messages import held_warnings
 from ._options import make_budget, make_limits, make_suite, together
 from ._outcome import check_reports, was_measured, write_reports
 from ._streams import reserved_stdout
@@ -56,7 +56,7 @@ def run_experiment(
                     raise
                 experiment, interrupted = error.results, True
             experiment = experiment.with_limits(**limits)
-            summary = _summary(experiment)
+            summary = experiment.summary()
             for message in list(held):
                 if printable(message) in summary or message.startswith("The experiment is incomplete"):
                     del held[message]
@@ -76,7 +76,7 @@ def report_experiment(folder: Path, reports: Sequence[Path], options: Mapping[st
             raise UsageError("An experiment keeps its own --margin and --quarantine. For others, use entropy compare.")
         check_reports(reports, {})
         experiment = Experiment.load(folder).with_limits(**(limits := make_limits(options)))
-        click.echo(_summary(experiment), stdout)
+        click.echo(experiment.summary(), stdout)
         write_reports(reports, experiment, limits=limits)
         return FINE
 
@@ -105,13 +105,6 @@ def _targets(first: str | None, given: Sequence[str]) -> dict[str, str]:
     if len(targets) < 2:
         raise UsageError("An experiment needs two or more agents. Add another --variant NAME=AGENT.")
     return targets
-
-
-def _summary(experiment: Experiment) -> str:
-    summary = experiment.summary()
-    for reason in {results.stop_reason for results in experiment.values()}:
-        summary = with_cli_advice(summary, reason)
-    return summary
 
 
 def _exit_code(experiment: Experiment) -> int:

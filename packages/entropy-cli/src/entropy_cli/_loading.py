@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,9 @@ import click
 
 import entropy
 from entropy import BaseAdapter, Case, Dataset, EntropyWarning, Results, UsageError
-from entropy.sdk import import_named, message_of
+from entropy.sdk import import_named, spelling_settings
 
 from ._endpoints import bind_url, is_url, require_a_url_for_its_flags
-from ._messages import held_warnings
 from ._options import FILE, together
 
 _IN_PYTHON = re.compile(r"(?:.+\.py|[\w.]+):[\w.]+")
@@ -126,19 +125,9 @@ def _import_cases(target: str) -> Dataset:
         return Dataset([cases] if isinstance(cases, Case) else cases)
 
 
-@contextmanager
-def _users_code() -> Iterator[None]:
+def _users_code() -> AbstractContextManager[None]:
     """Advice on a call that the user's module makes is about its keywords, and stays in Python's words."""
-    with held_warnings() as held:
-        try:
-            yield
-        except UsageError as error:
-            error.args = (str.__str__(message_of(error)),)
-            raise
-        finally:
-            messages = [str.__str__(message) for message in held]
-            held.clear()
-            held.update(dict.fromkeys(messages))
+    return spelling_settings(None)
 
 
 def _failed_in(log: Path, dataset: Dataset) -> Dataset:

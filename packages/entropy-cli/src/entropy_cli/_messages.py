@@ -3,39 +3,27 @@
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from entropy import EntropyWarning, Redactor, printable
-from entropy.sdk import Advice, Setting, message_of
 
 # The keywords whose flag has another name.
 _FLAGS = {"success_rate": "--min-success", "prices": "--price", "tokens": "--budget-tokens", "usd": "--budget-usd"}
 
 
-def in_cli_words(message: str) -> str:
-    """A message, with each setting in it as the flag of the running command, if that has one."""
-    context = click.get_current_context(silent=True)
-    if not isinstance(message, Advice) or context is None:
-        return message
-    options = {flag: option for option in context.command.params for flag in option.opts}
+def as_flags(command: click.Command | None) -> Callable[[str, Sequence[str]], str | None]:
+    """How a message is to name a setting: by the command's flag, if it has one."""
+    flags = {flag for option in (command.params if command else ()) for flag in option.opts}
 
-    def word(setting: Setting) -> str:
-        flag = _FLAGS.get(setting.keyword, "--" + setting.keyword.replace("_", "-"))
-        if flag not in options:
-            return setting.python
-        return " ".join(f"{flag} {shlex.quote(value)}" for value in setting.values) or flag
+    def spell(keyword: str, values: Sequence[str]) -> str | None:
+        flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+        return (" ".join(f"{flag} {shlex.quote(value)}" for value in values) or flag) if flag in flags else None
 
-    return message.worded(word)
-
-
-def with_cli_advice(summary: str, stop_reason: str | None) -> str:
-    """Reword only the reason for stopping: the rest quotes the agent."""
-    reason = stop_reason or ""
-    return summary.replace(printable(reason), printable(in_cli_words(reason)), 1)
+    return spell
 
 
 def tell(kind: str, message: str) -> None:
@@ -57,7 +45,7 @@ def plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            tell("Warning", in_cli_words(_text(message)))
+            tell("Warning", str(message))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", EntropyWarning)
@@ -73,7 +61,7 @@ def held_warnings() -> Iterator[dict[str, None]]:
 
     def hold(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if issubclass(category, EntropyWarning):
-            held[_text(message)] = None
+            held[str(message)] = None
         else:
             show(message, category, *args, **kwargs)
 
@@ -84,7 +72,3 @@ def held_warnings() -> Iterator[dict[str, None]]:
         warnings.showwarning = show
         for message in held:
             warnings.warn(message, EntropyWarning, stacklevel=1)
-
-
-def _text(message: Warning | str) -> str:
-    return message if isinstance(message, str) else message_of(message)

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 import entropy
-from entropy.sdk import advising, install_command, message_of, plugin_commands
+from entropy.sdk import install_command, plugin_commands, spelling_settings
 
 from ._adapters import adapters
 from ._codes import BAD_USAGE, FINE
 from ._logs import compare, report
-from ._messages import in_cli_words, plain_warnings, tell
+from ._messages import as_flags, plain_warnings, tell
 from ._run import run
 from ._show import show
 
@@ -41,10 +41,13 @@ class _Program(click.Group):
         try:
             return super().invoke(ctx)
         except entropy.EntropyError as error:
-            command = self.get_command(ctx, ctx.invoked_subcommand) if ctx.invoked_subcommand else None
-            with click.Context(command or self):  # whose flags the advice is to name
-                tell("Error", in_cli_words(message_of(error)) + _place(error))
+            tell("Error", f"{error}{_place(error)}")
             return BAD_USAGE
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        ctx.with_resource(spelling_settings(as_flags(command)))
+        return name, command, rest
 
 
 @click.group(
@@ -62,7 +65,7 @@ def program() -> None:
 
 def execute(args: Sequence[str] | None) -> int:
     try:
-        with plain_warnings(), advising(in_cli_words):
+        with plain_warnings():
             return int(program.main(args, "entropy", standalone_mode=False) or FINE)
     except click.Abort as abort:
         raise (abort.__cause__ or abort) from None  # Click's name for both Ctrl-C and an EOFError

@@ -16,7 +16,7 @@ from ._codes import UNDECIDED
 from ._endpoints import endpoint_options, is_url
 from ._experiment import experiment_options, run_experiment
 from ._loading import cases_options, load_agent, load_cases, selection_options
-from ._messages import held_warnings, with_cli_advice
+from ._messages import held_warnings
 from ._options import (
     FILE,
     budget_options,
@@ -119,7 +119,7 @@ def run(
             click.echo(json.dumps(dict(results), indent=2), stdout)
         prose = sys.stderr if as_json else stdout
         if not interrupted:  # the core has printed it
-            click.echo(with_cli_advice(summary, results.stop_reason), prose)
+            click.echo(summary, prose)
         try:
             comparison = None if baseline is None or interrupted else entropy.compare(baseline, results)
         except UsageError:

@@ -184,7 +184,7 @@ def _checked_url(url: str, chat: bool) -> str:
     if parts.scheme not in ("http", "https") or not parts.host or (parts.port or 0) > 65535:
         raise UsageError("The agent's URL is not valid. Give one such as http://localhost:8000/chat.")
     if any(place in unquote(str(parts)) for place in (INPUT, HISTORY)):
-        raise UsageError(f"The URL cannot hold {INPUT} or {HISTORY}. Put them in " + setting("body") + ".")
+        raise UsageError(f"The URL cannot hold {INPUT} or {HISTORY}. Put them in {setting('body')}.")
     if chat and not parts.path.rstrip("/").endswith("/completions"):
         path = parts.raw_path.decode("ascii").partition("?")[0].rstrip("/")
         parts = parts.copy_with(path=(path or "/v1") + "/chat/completions")
@@ -200,7 +200,5 @@ def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
         if not (isinstance(value, str) and re.fullmatch(r"[ -~]+", value.strip())):
             raise UsageError(f"The header {name} needs one line of ASCII text as its value. Is a variable unset?")
         if INPUT in value or HISTORY in value:
-            raise UsageError(
-                f"The header {name} cannot hold {INPUT} or {HISTORY}. Put them in " + setting("body") + "."
-            )
+            raise UsageError(f"The header {name} cannot hold {INPUT} or {HISTORY}. Put them in {setting('body')}.")
     return {name: value.strip() for name, value in headers.items()}

@@ -14,12 +14,12 @@ def checked_body(body: Any) -> Any:
     try:
         body = json.loads(json.dumps(dict(body) if isinstance(body, Mapping) else body, allow_nan=False))
     except (TypeError, ValueError) as error:
-        raise UsageError(setting("body") + f" takes JSON values alone: {error}.") from None
+        raise UsageError(f"{setting('body')} takes JSON values alone: {error}.") from None
     for text in texts_in(body):
         for place in (INPUT, HISTORY):
             if place in text and text != place:
                 raise UsageError(
-                    setting("body") + f" has {place} inside a longer text. It is filled in as a JSON value, so give it "
+                    f"{setting('body')} has {place} inside a longer text. It is filled in as a JSON value, so give it "
                     f'a field of its own, as in {{"message": "{place}"}}.'
                 )
     return body

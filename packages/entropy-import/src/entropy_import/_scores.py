@@ -70,7 +70,7 @@ class Grading(NamedTuple):
             raise UsageError(f"it holds no scores, so it has no scorer {brief(self.scorer)}. Leave the scorer out.")
         problem = "it has several scorers" if self.scorer is None else f"it has no scorer {brief(self.scorer)}"
         listed = ", ".join(map(brief, names[:20]))
-        raise UsageError(f"{problem}. Choose the one that decides a pass, with " + setting("scorer") + f": {listed}.")
+        raise UsageError(f"{problem}. Choose the one that decides a pass, with {setting('scorer')}: {listed}.")
 
     def _verdict(self, name: str, score: Score) -> Record | None:
         number = as_number(score.value)
@@ -80,8 +80,8 @@ class Grading(NamedTuple):
             raise UsageError(f"{brief(name)} gave {brief(score.value)}, which is no score. Choose another scorer.")
         if self.pass_score is None and score.value != "P" and min(abs(number), abs(number - 1)) > _ROUNDING:
             raise UsageError(
-                f"{brief(name)} gave the score {number:g}, which is neither a pass nor a failure. "
-                "Give the lowest score that passes, with " + setting("pass_score") + "."
+                f"{brief(name)} gave the score {number:g}, which is neither a pass nor a failure. Give the lowest "
+                f"score that passes, with {setting('pass_score')}."
             )
         passed = number >= (1 - _ROUNDING if self.pass_score is None else self.pass_score)
         reason = f"{name} was {score.value}: {score.explanation}".removesuffix(": ")

@@ -85,7 +85,7 @@ class Changes:
         if found.behavior_changed:
             where = self._listing(found.behavior_changed_cases) or "many cases, a little in each"
             notes.append(f"Behaviour changed in {where}. A rare path may appear or vanish by chance.")
-        else:
+        elif found.behavior_compared:
             notes.append("No change in behaviour was detected. Tools' arguments are not compared.")
         left_out = {
             "only in the baseline": found.baseline_only,

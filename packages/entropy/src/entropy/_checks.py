@@ -24,10 +24,8 @@ def require_whole(name: str, value: Any, least: int | None = None) -> int:
         UsageError: It is no whole number, or is too low. A bool is refused.
     """
     if isinstance(value, bool) or not hasattr(value, "__index__") or (least is not None and value < least):
-        raise UsageError(
-            setting(name, python=name)
-            + f" must be a whole number{'' if least is None else f' of at least {least}'}, not {value!r}."
-        )
+        bound = "" if least is None else f" of at least {least}"
+        raise UsageError(f"{setting(name, python=name)} must be a whole number{bound}, not {value!r}.")
     return operator.index(value)
 
 
@@ -49,5 +47,5 @@ def require_number(name: str, value: Any, *, above: float = -math.inf, least: fl
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (math.isfinite(number) and number > above and number >= least):
         bound = f"above {above:g}" if above > least else f"of at least {least:g}"
-        raise UsageError(setting(name, python=name) + f" must be a number {bound}, not {value!r}.")
+        raise UsageError(f"{setting(name, python=name)} must be a number {bound}, not {value!r}.")
     return number

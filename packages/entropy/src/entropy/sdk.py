@@ -7,7 +7,7 @@ from ._adapters.base import AgentAdapter, BaseAdapter
 from ._adapters.deps import TrialDeps
 from ._adapters.intercepting import intercepted
 from ._adapters.probing import has_base, require_attributes, require_framework
-from ._advice import Advice, Setting, advising, message_of, setting
+from ._advice import setting, spelling_settings
 from ._calls.builder import TooManyModelCalls, TraceBuilder
 from ._calls.chat import ChatImage, ChatMessage, as_chat, chat_text, is_chat
 from ._calls.conversation import Conversation
@@ -84,7 +84,6 @@ else:
 __all__ = [
     "Adapter",
     "AdapterError",
-    "Advice",
     "AgentAdapter",
     "AgentInput",
     "AgentRun",
@@ -120,7 +119,6 @@ __all__ = [
     "Replayer",
     "RequestDigests",
     "RunError",
-    "Setting",
     "StreamEvent",
     "Throttle",
     "TooManyModelCalls",
@@ -135,7 +133,6 @@ __all__ = [
     "UnsupportedFramework",
     "UsageError",
     "Wording",
-    "advising",
     "as_chat",
     "as_text",
     "backoff",
@@ -155,7 +152,6 @@ __all__ = [
     "install_command",
     "intercepted",
     "is_chat",
-    "message_of",
     "off_the_wire",
     "percent",
     "plugin_commands",
@@ -171,6 +167,7 @@ __all__ = [
     "run_program",
     "setting",
     "span",
+    "spelling_settings",
     "tool_changes",
     "values_named_by",
     "what_changed",

@@ -13,8 +13,8 @@ from .._stats.rates import mean_rate
 from .behavior_change import behavior_change
 from .comparison import Comparison
 from .measures import Change, score_changes, spending
-from .pairing import Independent, Paired, Trials, count_unsure
-from .shared_cases import SharedCases, side_by_side
+from .pairing import Independent, Paired, count_unsure
+from .shared_cases import SharedCases, in_detail, saw_alike, side_by_side
 from .tool_use import ToolChange, changes_in_use
 
 
@@ -56,7 +56,7 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
 
     low, high = runs.interval()
     new_low, new_high = new_cases_change_interval(runs.least, runs.most)
-    before, after = _in_detail(baseline, candidate, runs)
+    before, after = in_detail(baseline, candidate, runs)
     behavior, behavior_notes = behavior_change(baseline, candidate, before, after, runs.paired)
     comparison = Comparison(
         status="better" if low > 0 else "worse" if high < 0 else "inconclusive",
@@ -68,6 +68,7 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         regressed_cases=runs.regressed(),
         improved_cases=runs.improved(),
         **behavior,
+        behavior_compared=saw_alike(baseline, candidate),
         **spending(before, after, runs.paired),
         scores=score_changes(runs),
         baseline_only=[name for name in old if name not in new],
@@ -101,17 +102,7 @@ def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) ->
     if case_id not in baseline.cases or case_id not in candidate.cases:
         raise UsageError(f"Both runs need a trial of case {case_id!r}. The ids are the keys of comparison.cases.")
     runs = side_by_side(baseline.cases[case_id], candidate.cases[case_id], [case_id])
-    return changes_in_use(*_in_detail(baseline, candidate, runs), runs.paired, unconfirmed=True)
-
-
-def _in_detail(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> tuple[Trials, Trials]:
-    """The trials whose behaviour and spending can be compared."""
-    alike = _saw_alike(baseline, candidate)
-    return runs.only(lambda trial: alike and not trial.undecided)
-
-
-def _saw_alike(baseline: ResultsData, candidate: ResultsData) -> bool:
-    return (baseline._info.version == 1) == (candidate._info.version == 1)
+    return changes_in_use(*in_detail(baseline, candidate, runs), runs.paired, unconfirmed=True)
 
 
 def _chose(earlier: ResultsData, later: ResultsData) -> bool:
@@ -165,7 +156,7 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
             "The margin decided how many rounds were run. The status and its interval allow for that; the named cases, "
             "scores and behaviour do not, so a false alarm there is likelier than 5%."
         )
-    if not _saw_alike(baseline, candidate):
+    if not saw_alike(baseline, candidate):
         yield "A version 1 log saw fewer calls, so only success is compared: not behaviour, tokens, cost or latency."
     old_grades = [run._info.version == 1 and not run._info.rescored for run in (baseline, candidate)]
     if old_grades[0] != old_grades[1]:

@@ -35,6 +35,7 @@ class Comparison:
             change first.
         improved_cases: The same for those that got better.
         behavior_changed: Whether the mix of behaviours moved, even at the same success rate.
+        behavior_compared: False if one run is from a version 1 log, which is compared by success alone.
         behavior_changed_cases: The cases where that shows on its own. It is empty for a small move in many.
         tool_changes: The tools shown to be used more or less: first over all cases, and then in single cases.
         appeared_paths: For each case, the paths that only the candidate took, and how often. A rare one may be chance.
@@ -85,6 +86,7 @@ class Comparison:
     complete: bool = True
     tool_changes: list[ToolChange] = field(default_factory=list)
     graded: bool = True
+    behavior_compared: bool = True
     unsure_trials: int = 0
     _shared: SharedCases = field(init=False, compare=False)  # for the verdict
 
@@ -235,7 +237,7 @@ class Comparison:
 
     def _behavior(self) -> list[str]:
         if not self.behavior_changed:
-            return ["No change in behaviour was detected. Tools' arguments are not compared."]
+            return ["No change in behaviour was detected. Tools' arguments are not compared."] * self.behavior_compared
         where = self.behavior_changed_cases
         lines = [f"Behaviour changed in {listing(where)}" if where else "Behaviour changed, a little in many cases"]
         overall = {change.tool for change in self.tool_changes if change.case_id is None}

@@ -64,8 +64,7 @@ class Gate:
             value = getattr(self, name)
             if (value is not None or name != "case_floor") and not (isinstance(value, Real) and low < float(value) < 1):
                 raise UsageError(
-                    setting(name, python=name)
-                    + f" must be above {low:g} and below 1, not {value!r}: write 90% as 0.9. "
+                    f"{setting(name, python=name)} must be above {low:g} and below 1, not {value!r}: write 90% as 0.9. "
                     "No number of trials can show a rate of exactly 1."
                 )
         if isinstance(self.prior, ResultsData):
@@ -148,9 +147,8 @@ class Gate:
         if ungraded and not self.allow_ungraded:
             raise UsageError(
                 f"A gate cannot judge ungraded cases, which pass whatever the agent answers ({len(ungraded)} here, "
-                f"such as {brief(ungraded[0])}). Add criteria, or pass "
-                + setting("allow_ungraded", True)
-                + " to gate on errors alone."
+                f"such as {brief(ungraded[0])}). Add criteria, or pass {setting('allow_ungraded', True)} to gate on "
+                "errors alone."
             )
         return [case.id for case in cases]
 

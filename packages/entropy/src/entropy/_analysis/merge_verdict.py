@@ -14,7 +14,7 @@ from .._stats.difference import mean_change
 from .measures import spending
 from .pairing import Independent, count_unsure
 from .quarantine import judged_positions, left_out
-from .shared_cases import SharedCases, of_one_experiment
+from .shared_cases import SharedCases, in_detail, of_one_experiment
 
 DEFAULT_MARGIN = 0.2
 _FEWEST_TO_COLLAPSE = 3
@@ -35,7 +35,7 @@ def merge_verdict(
         judged_positions((candidate.case_info[name] for name in cases.runs.before), tags)
         cases = SharedCases(baseline, candidate, tags)
 
-    failures, unknown = _against_limits(cases.runs, limits)
+    failures, unknown = _against_limits(cases, limits)
     end = left_out(len(cases.quarantined))
     if failures := [*_regressions(cases.runs, cases.rate_name), *failures]:
         return Verdict("fail", "; ".join(failures) + end)
@@ -135,11 +135,11 @@ def _more_trials(runs: Independent, margin: float) -> tuple[str, int | None]:
     return f"at these rates, about {enough:,} trials a case in both runs would settle it", further
 
 
-def _against_limits(runs: Independent, limits: Mapping[str, float | None]) -> tuple[list[str], list[str]]:
+def _against_limits(cases: SharedCases, limits: Mapping[str, float | None]) -> tuple[list[str], list[str]]:
     """The figures that are shown to be over their limits, and those that are unknown."""
     failures, unknown = [], []
     given = {name: require_number(f"The {name} limit", x, least=0) for name, x in limits.items() if x is not None}
-    spent = spending(*runs.only(lambda trial: not trial.undecided), runs.paired) if given else {}
+    spent = spending(*in_detail(cases.baseline, cases.candidate, cases.runs), cases.runs.paired) if given else {}
     for name, limit in given.items():
         change, interval = spent["cost" if name == "cost" else "latency_ms"], spent.get(f"{name}_ci")
         allowed = f"its limit of +{limit * 100:g}%"

@@ -22,8 +22,8 @@ def judged_positions(cases: Iterable[CaseInfo], tags: Collection[str]) -> list[i
     kept = [not is_quarantined(case, tags) for case in cases]
     if kept and not any(kept):
         raise UsageError(
-            setting("quarantine", python="quarantine=")
-            + f" leaves no case to judge: each is tagged {' or '.join(map(printable, tags))}. Take one out."
+            f"{setting('quarantine', python='quarantine=')} leaves no case to judge: each is tagged "
+            f"{' or '.join(map(printable, tags))}. Take one out."
         )
     return [position for position, keep in enumerate(kept) if keep]
 

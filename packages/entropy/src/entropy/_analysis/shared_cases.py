@@ -25,6 +25,17 @@ def side_by_side(baseline: ResultsData, candidate: ResultsData, names: Sequence[
     return Independent(old, new)
 
 
+def saw_alike(baseline: ResultsData, candidate: ResultsData) -> bool:
+    """A version 1 log saw fewer calls than later ones do."""
+    return (baseline._info.version == 1) == (candidate._info.version == 1)
+
+
+def in_detail(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> tuple[Trials, Trials]:
+    """The trials whose behaviour and spending can be compared."""
+    alike = saw_alike(baseline, candidate)
+    return runs.only(lambda trial: alike and not trial.undecided)
+
+
 class SharedCases:
     """The cases of two runs that have trials, but for those that the candidate has in ``quarantine``."""
 

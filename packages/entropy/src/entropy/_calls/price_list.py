@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from contextlib import suppress
@@ -33,16 +32,6 @@ USAGE_FORMS = {
     "gemini": ("google", "default", "gemini"),
     "bedrock": ("aws", "default", "bedrock"),
 }
-# The usual counts, each with the count that it is a part of.
-_WHOLES = {
-    "input_tokens": None,
-    "output_tokens": None,
-    "cache_read_tokens": "input_tokens",
-    "cache_write_tokens": "input_tokens",
-    "cache_write_5m_tokens": "cache_write_tokens",
-    "output_reasoning_tokens": "output_tokens",
-}
-
 _Context = tuple[tuple[str, str], ...]
 
 
@@ -67,7 +56,8 @@ def price_of_reply(listing: Listing, dialect: str, reply: Completion) -> float |
             vars(_extract(dialect, listing.provider, usage)) for usage in (reply.usage, *compactions(reply.usage))
         ]
         counts[0] = counts[0] | reply.searches | (_chat_counts(reply) if dialect == "chat" else {})
-        total = sum(_price(listing, context, {name: n for name, n in used.items() if n}) for used in counts)
+        priced = (_calculate(listing, context, {name: n for name, n in used.items() if n}) for used in counts)
+        total = float(sum(one.total_price for one in priced))
     except (LookupError, ValueError, TypeError, ArithmeticError):  # counts that are missing or contradict each other
         return None
     return total or None  # the list also holds models that it has no price for
@@ -89,34 +79,6 @@ def _chat_counts(reply: Completion) -> dict[str, int | None]:
         "cache_write_tokens": reply.cache_write_tokens,
         "cache_write_1h_tokens": count(writes.get("ephemeral_1h_input_tokens")),
     }
-
-
-def _price(listing: Listing, context: _Context, counts: dict[str, int]) -> float:
-    """genai-prices takes a tenth as long as a client's whole call, so the usual counts are priced at rates from it."""
-    if counts.keys() <= _WHOLES.keys() and _parts_fit(counts):
-        base, rates, longest = _rates(listing, context, minute())
-        if counts.get("input_tokens", 0) <= longest:
-            return round(base + sum(rates[name] * n for name, n in counts.items()), 12)
-    return float(_calculate(listing, context, counts).total_price)
-
-
-def _parts_fit(counts: dict[str, int]) -> bool:
-    left = dict(counts)
-    for name, n in counts.items():
-        if whole := _WHOLES[name]:
-            left[whole] = left.get(whole, 0) - n
-    return min(left.values(), default=0) >= 0
-
-
-@lru_cache(maxsize=256)
-def _rates(listing: Listing, context: _Context, minute: int) -> tuple[float, dict[str, float], float]:
-    """The price of a request, what one more of each count adds, and the longest prompt that these hold for."""
-    some = dict.fromkeys(_WHOLES, 1) | {"input_tokens": 9, "output_tokens": 9, "cache_write_tokens": 3}
-    priced = _calculate(listing, context, some)
-    rates = {n: _calculate(listing, context, some | {n: some[n] + 1}).total_price - priced.total_price for n in some}
-    base = priced.total_price - sum(rates[name] * n for name, n in some.items())
-    tiers = [tier.start for price in vars(priced.model_price).values() for tier in getattr(price, "tiers", ())]
-    return float(base), {name: float(rate) for name, rate in rates.items()}, min(tiers, default=math.inf)
 
 
 def _calculate(listing: Listing, context: _Context, counts: dict[str, int]) -> PriceCalculation:

@@ -59,8 +59,7 @@ class Budget:
             advice = "" if has_price_data() else f", or install the price list: {install_command('cost')}"
             return (
                 "the budget cannot be kept, since a model has no known price. Pass "
-                + setting("prices", "MODEL=INPUT,OUTPUT", python="Suite(prices=...)")
-                + advice
+                f"{setting('prices', 'MODEL=INPUT,OUTPUT', python='Suite(prices=...)')}{advice}"
             )
         if self.usd is not None and (spent.cost or 0) >= self.usd:
             return f"the budget of ${self.usd:g} is spent (${spent.cost:.4g} used)"

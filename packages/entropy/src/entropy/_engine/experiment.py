@@ -14,7 +14,7 @@ from time import monotonic
 from typing import Any
 
 from .._adapters.base import BaseAdapter
-from .._advice import as_hint, setting
+from .._advice import setting
 from .._checks import require_number
 from .._dataset.choice import quarantined_tags
 from .._doors import Experiment
@@ -83,8 +83,7 @@ class ExperimentSession:
         if seeds and not self._options.resume:
             raise LogError(
                 f"{folder} already holds logs of these variants, and a log is never overwritten. Pass "
-                + setting("resume", True)
-                + " to continue the experiment, or choose another folder."
+                f"{setting('resume', True)} to continue the experiment, or choose another folder."
             )
         if len(seeds) > 1:
             raise LogError(f"The logs in {folder} have different seeds, so they are not of one experiment. Move them.")
@@ -112,7 +111,7 @@ class ExperimentSession:
             if all(hasattr(session, "results") for session in sessions):
                 error.results = self._gather()  # type: ignore[attr-defined]
                 if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
-                    print(f"\n{self.results}\n\n{as_hint(self._how_to_resume())}", file=sys.stderr)
+                    print(f"\n{self.results}\n\n{self._how_to_resume()}", file=sys.stderr)
             raise
         self._gather()
 
@@ -186,9 +185,9 @@ class ExperimentSession:
 
     def _how_to_resume(self) -> str:
         if self._options.log is None:
-            return "Pass " + setting("log") + " to make an experiment resumable."
+            return f"Pass {setting('log')} to make an experiment resumable."
         folder = printable(str(self._options.log))
-        return "To go on, run the same again with " + setting("resume", True) + f". The logs are in {folder}."
+        return f"To go on, run the same again with {setting('resume', True)}. The logs are in {folder}."
 
 
 def _checked_names(variants: Mapping[str, Any]) -> tuple[str, ...]:

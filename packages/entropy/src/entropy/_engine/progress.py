@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from time import monotonic
 
-from .._advice import as_hint, setting
+from .._advice import setting
 from .._identity.values import printable
 from .._results.trial import Trial
 
@@ -24,7 +24,7 @@ def someone_is_watching() -> bool:
 def watch(done: int, total: int, bar: bool, serial_agent: str | None) -> Iterator[Callable[[Trial], None] | None]:
     """What to call with each trial, if anything. ``serial_agent`` names one that runs one at a time by default."""
     began, left = monotonic(), total - done
-    faster = as_hint(setting("concurrency", "16", python="Suite(concurrency=16)"))
+    faster = setting("concurrency", "16", python="Suite(concurrency=16)")
 
     with _progress_bar(done, total) if bar else nullcontext() as advance:
 

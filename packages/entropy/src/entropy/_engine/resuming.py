@@ -107,11 +107,10 @@ class Resume:
             return self._new, info
         before, changed = earlier.parts()[2], "; ".join(self._changes) or self.proof.change()
         if changed and not self._allow_changed:
-            varies = ". If that text varies by itself, declare it with " + setting("varies")
+            varies = f". If that text varies by itself, declare it with {setting('varies')}"
             raise LogError(
                 f"Cannot resume {earlier.path}: {changed}. Old and new trials would mix. Log to another path, or pass "
-                + setting("allow_changed", True)
-                + (varies + "." if ") changed in " in changed else ".")
+                f"{setting('allow_changed', True)}{varies + '.' if ') changed in ' in changed else '.'}"
             )
         notes = [*earlier.header["notes"], *([f"Resumed after a change, so trials mix: {changed}."] if changed else [])]
         if earlier.header["version"] == 2 and earlier.trials and not self.proof.trials:

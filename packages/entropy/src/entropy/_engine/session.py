@@ -17,7 +17,7 @@ from typing import Any
 from .._adapters.base import BaseAdapter
 from .._adapters.generic import GenericAdapter
 from .._adapters.intercepting import intercepted
-from .._advice import as_hint, setting
+from .._advice import setting
 from .._analysis.quarantine import judged_positions
 from .._calls import strays
 from .._calls.chat import is_chat
@@ -194,7 +194,7 @@ class Session:
                 raised = KeyboardInterrupt() if isinstance(error, Interrupted) else error
                 raised.results = self.results  # type: ignore[attr-defined]
                 if interrupted and not self._options.variant:
-                    print(f"\n{self.results}\n\n{as_hint(self._how_to_resume())}", file=sys.stderr)
+                    print(f"\n{self.results}\n\n{self._how_to_resume()}", file=sys.stderr)
                 if raised is error:
                     raise
                 raise raised from None
@@ -362,4 +362,4 @@ class Session:
             log = setting("log", python="log=. These results are in suite.results")
             return "To make a run resumable, pass " + log + "."
         path = printable(str(self._options.log))
-        return "To go on, run the same again with " + setting("resume", True) + f". The log is {path}."
+        return f"To go on, run the same again with {setting('resume', True)}. The log is {path}."

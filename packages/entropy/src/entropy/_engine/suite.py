@@ -317,7 +317,7 @@ class Suite(SuiteSettings):
                 "run. Ask for fewer: `trials` is for each case."
             )
         if options.resume and options.log is None:
-            raise UsageError(setting("resume", True) + " needs the log to resume: pass " + setting("log") + ".")
+            raise UsageError(f"{setting('resume', True)} needs the log to resume: pass {setting('log')}.")
         if not isinstance(options.until, Gate | None):
             raise UsageError("until= takes a gate, such as Gate(success_rate=0.9).")
         if not isinstance(options.budget, Budget | None):

@@ -7,13 +7,15 @@ import os
 import sys
 import threading
 import weakref
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 from .._errors import LogError
 
+_MOST_HELD = 32
 _lock = threading.Lock()
-_open: weakref.WeakValueDictionary[int, TraceFile] = weakref.WeakValueDictionary()  # the oldest first
+_held: weakref.WeakSet[TraceFile] = weakref.WeakSet()
 _locked: weakref.WeakSet[io.FileIO] = weakref.WeakSet()
 
 
@@ -27,48 +29,29 @@ def names_the_same_file(path: Path, file: BinaryIO) -> bool:
 class TraceFile:
     """Holds a log open, so that results outlive its being moved or deleted.
 
-    Logs take at most a quarter of the files that the process may have open. Past that, the one that was opened first
-    is closed, and opened again by its path when it is next read.
+    A process may have few files open, so only some logs are held. Any more are opened by their path for each read.
     """
 
     def __init__(self, path: Path) -> None:
         self.path, self._absolute = path, path.absolute()
-        with _lock:
-            self._file: BinaryIO = self._opened()
+        self._file = path.open("rb", buffering=0) if len(_held) < _MOST_HELD else None
+        if self._file is not None:
+            weakref.finalize(self, self._file.close)
+            _held.add(self)
 
     def read(self, offset: int, length: int) -> bytes:
-        with _lock:
-            try:
-                if self._file.closed:
-                    self._file = self._opened()
-                self._file.seek(offset)
-                return self._file.read(length)
-            except OSError as error:
-                raise LogError(
-                    f"Cannot read a trace from {self.path}: {error.strerror}. If the log was moved, load it again."
-                ) from error
-
-    def _opened(self) -> BinaryIO:
-        while len(_open) >= _most_open() and (oldest := next(iter(_open.values()), None)):
-            oldest._close()
-        file = self._absolute.open("rb", buffering=0)
-        self._close_file = weakref.finalize(self, file.close)
-        _open[id(self)] = self
-        return file
-
-    def _close(self) -> None:
-        del _open[id(self)]
-        if not names_the_same_file(self._absolute, self._file):  # it could never be opened again
-            self._file.seek(0)
-            self._file = io.BytesIO(self._file.read())
-        self._close_file()
+        try:
+            with _lock, nullcontext(self._file) if self._file else self._absolute.open("rb") as file:
+                file.seek(offset)
+                return file.read(length)
+        except OSError as error:
+            raise LogError(
+                f"Cannot read a trace from {self.path}: {error.strerror}. If the log was moved, load it again."
+            ) from error
 
 
 if sys.platform == "win32":
     import msvcrt
-
-    def _most_open() -> int:
-        return 512
 
     def lock(file: io.FileIO) -> None:
         file.seek(2**31 - 2)  # a lock there also bars readers, so keep it off the text
@@ -79,11 +62,6 @@ if sys.platform == "win32":
 
 else:
     import fcntl
-    import resource
-
-    def _most_open() -> int:
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        return 4096 if limit == resource.RLIM_INFINITY else limit // 4
 
     def lock(file: io.FileIO) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -5,7 +5,6 @@ import os
 from numbers import Real
 from pathlib import Path
 
-from .._advice import message_of
 from .._errors import LogError, UsageError
 from .._install import install_command
 from .._plugins.manager import manager
@@ -25,7 +24,7 @@ def open_results(path: str | os.PathLike[str], scorer: str | None, pass_score: f
             if (run := open_file(path=Path(path), scorer=scorer, pass_score=pass_score)) is not None:
                 return import_run(run)
         except (UsageError, OSError) as error:
-            raise LogError(f"Cannot open {path}: " + message_of(error)) from error
+            raise LogError(f"Cannot open {path}: {error}") from error
     formats = [name for _, listed in manager().implementations("entropy_result_formats") for name in listed()]
     advice = f"The other formats that can be opened are {'; '.join(formats)}." if formats else "Name another file."
     if not any(plugin.name == "import" for plugin in manager().plugins.values()):

@@ -56,8 +56,8 @@ class LogWriter:
             return LogContents(self.path)
         if not resume:
             raise LogError(
-                f"{self.path} already exists, and a log is never overwritten. "
-                "Pass " + setting("resume", True) + " to continue it, or choose another path."
+                f"{self.path} already exists, and a log is never overwritten. Pass {setting('resume', True)} to "
+                "continue it, or choose another path."
             )
         return read_log(self.path)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..._advice import message_of, setting
+from ..._advice import setting
 from ..._errors import EntropyWarning, UsageError
 from ..case import MAX_CASES, Case
 from . import audit
@@ -51,14 +51,14 @@ def read_cases(
     try:
         columns.check(names)
     except Problem as problem:
-        raise source.error("", message_of(problem)) from None
+        raise source.error("", str(problem)) from None
     audit.check_names(source, rows, names, columns)
     cases = []
     for row in rows:
         try:
             cases.append(make_case(row.values, columns, numbers, shared))
         except (Problem, UsageError) as error:
-            raise source.error(row.place, message_of(error)) from None
+            raise source.error(row.place, str(error)) from None
     audit.check_cases(source, rows, cases, columns)
     for doubt in audit.doubts(source, rows, cases, names, columns):
         warnings.warn(doubt, EntropyWarning, stacklevel=3)
@@ -71,9 +71,9 @@ def _check_options(path: object, delimiter: object, decimal: object) -> None:
             f"Dataset.load takes a file's path, not a {type(path).__name__}. For cases, use Dataset(cases)."
         )
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter not in '"\r\n '):
-        raise UsageError(setting("delimiter") + f' takes one character, such as ";", not {delimiter!r}.')
+        raise UsageError(f'{setting("delimiter")} takes one character, such as ";", not {delimiter!r}.')
     if decimal not in (None, ".", ","):
-        raise UsageError(setting("decimal") + f' takes "." or ",", not {decimal!r}.')
+        raise UsageError(f'{setting("decimal")} takes "." or ",", not {decimal!r}.')
 
 
 def _read_rows(source: Source, columns: Columns, encoding: str, delimiter: str | None) -> tuple[list[Row], str | None]:

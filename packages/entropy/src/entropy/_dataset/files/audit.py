@@ -24,8 +24,8 @@ def check_names(source: Source, rows: Sequence[Row], names: Sequence[str], colum
             fix = _how_to_read(name, meant, rows) if meant else f"The criteria are {listing(CRITERIA)}."
             raise source.error(
                 "" if everywhere else places[0],
-                f'{"has" if everywhere else "there is"} the column "{listing([name])}", which is not known '
-                f"(found: {listing(names)}). " + fix + " To leave it out, pass " + setting("ignore", [name]) + ".",
+                f'{"has" if everywhere else "there is"} the column "{listing([name])}", which is not known (found: '
+                f"{listing(names)}). {fix} To leave it out, pass {setting('ignore', [name])}.",
             )
 
 
@@ -42,12 +42,12 @@ def check_cases(source: Source, rows: Sequence[Row], cases: Sequence[Case], colu
             if answer := hints.likely_answer(unknown):
                 fix = _how_to_read(answer, "expected", rows)
             else:
-                fix = "Name the column that holds one, as with " + setting("expected") + "."
+                fix = f"Name the column that holds one, as with {setting('expected')}."
             raise source.error(
                 row.place if notes else "",
                 f"{'the case ' if notes else ''}has no criterion, so any answer would pass, and it has columns that "
                 f"are not known: {listing(unknown)} (found: {listing(row.values)}). The criteria are "
-                f"{listing(CRITERIA)}. " + fix + " To run ungraded, pass " + setting("ignore", unknown[:20]) + ".",
+                f"{listing(CRITERIA)}. {fix} To run ungraded, pass {setting('ignore', unknown[:20])}.",
             )
 
 
@@ -58,9 +58,7 @@ def doubts(
     if unknown := list(filter(columns.is_unknown, names)):
         yield source.say(
             "",
-            f"has columns that are not read: {listing(unknown)}. If that is right, name them in "
-            + setting("ignore")
-            + ".",
+            f"has columns that are not read: {listing(unknown)}. If that is right, name them in {setting('ignore')}.",
         )
     ungraded = [row.place for row, case in zip(rows, cases, strict=True) if not case.graded]
     if 0 < len(ungraded) < len(cases):
@@ -80,11 +78,7 @@ def _doubt(name: str, field: str, values: Sequence[object], ungraded: bool) -> s
             return "is empty in every row, so any answer passes. Fill it in, or delete it."
         return "is empty in every row, so it checks nothing. Fill it in, or delete it." if field == "expected" else None
     if field == "expected" and hints.likely_answer([name]) and hints.lists_answers(values):
-        return (
-            "holds lists, so an answer must be the whole list. If any one is right, pass "
-            + setting("one_of", name)
-            + "."
-        )
+        return f"holds lists, so an answer must be the whole list. If any one is right, pass {setting('one_of', name)}."
     return None
 
 
@@ -95,8 +89,8 @@ def _how_to_read(name: str, meant: str, rows: Sequence[Row]) -> str:
     if meant not in CRITERIA:
         return f'If it means "{meant}", rename it.'
     if meant == "expected" and hints.lists_answers(values):
-        return f'If "{listing([name])}" lists several right answers, pass ' + setting("one_of", name) + "."
-    return f'If "{listing([name])}" means "{meant}", rename it or pass ' + setting(meant, name) + "."
+        return f'If "{listing([name])}" lists several right answers, pass {setting("one_of", name)}.'
+    return f'If "{listing([name])}" means "{meant}", rename it or pass {setting(meant, name)}.'
 
 
 def _column(name: str, rows: Sequence[Row]) -> list[object]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any, TypeVar, cast
 
-from ..._advice import message_of, setting
+from ..._advice import setting
 from ..._errors import UsageError
 from ..._grading.criteria import Checks, ExpectedTool, as_checks
 from ..._grading.matchers import Matcher, Which, close_to, contains, excludes, json_subset, matches
@@ -34,7 +34,7 @@ class _Fields:
         try:
             return None if values.is_blank(value) else convert(value)
         except (Problem, UsageError) as error:
-            raise Problem(f"{field}: " + message_of(error)) from None
+            raise Problem(f"{field}: {error}") from None
 
 
 def make_case(row: Mapping[str, Any], columns: Columns, numbers: values.Numbers, shared: Mapping[str, Any]) -> Case:
@@ -81,8 +81,7 @@ def _criteria(fields: _Fields, numbers: values.Numbers) -> dict[str, Any]:
     if any(tolerance) and fields.read("expected", bool) is not None and fields.read("close_to", bool) is None:
         raise Problem(
             "a tolerance applies to close_to, not to expected. Move the number, or pass "
-            + setting("close_to", "expected")
-            + "."
+            f"{setting('close_to', 'expected')}."
         )
 
     checks: list[Matcher | None] = [
@@ -153,7 +152,7 @@ def _context(given: object) -> dict[str, Any]:
     if not isinstance(context, dict):
         raise Problem(
             f'{quote(given)} is not an object such as {{"user": "ann"}}. To send a column\'s text under its name, '
-            "pass " + setting("context", ["context"]) + "; to leave it out, " + setting("ignore", ["context"]) + "."
+            f"pass {setting('context', ['context'])}; to leave it out, {setting('ignore', ['context'])}."
         )
     return context
 
@@ -184,7 +183,7 @@ def _turns(given: object, numbers: values.Numbers) -> list[Turn]:
         try:
             made.append(_turn(turn if isinstance(turn, dict) else {"input": turn}, numbers))
         except Problem as problem:
-            raise Problem(f"turn {number}: " + message_of(problem)) from None
+            raise Problem(f"turn {number}: {problem}") from None
     return made
 
 

@@ -44,7 +44,7 @@ class Columns:
                 continue
             if not isinstance(choice, str):
                 if field not in _GATHERED or not _names(field, choice):
-                    raise UsageError(setting(field) + f" takes the name of a column, not {choice!r}.")
+                    raise UsageError(f"{setting(field)} takes the name of a column, not {choice!r}.")
                 self.gathered[field] = list(choice)
             for name in _names(field, choice):
                 self.required.append((field, name))
@@ -82,9 +82,9 @@ class Columns:
                 if name == "input"
                 else next(iter(get_close_matches(name, unknown)), None)
             ):
-                fix: str = "Pass " + setting(field, guess) + ", or whichever column holds it."
+                fix: str = f"Pass {setting(field, guess)}, or whichever column holds it."
             else:
-                fix = "Name the column that holds it with " + setting(field) + "." if unknown else "Add it."
+                fix = f"Name the column that holds it with {setting(field)}." if unknown else "Add it."
             raise Problem(f'has no "{listing([name])}" column (found: {listing(names)}). ' + fix)
 
     def kept(self, row: Mapping[str, object]) -> dict[str, object]:
@@ -104,7 +104,7 @@ class Columns:
         for field, names in self.gathered.items():
             by_key = {key(name): value for name, value in row.items()}
             if absent := [name for name in names if key(name) not in by_key]:
-                raise Problem(f"there is no {listing(absent)}, which " + setting(field) + " names. Add it.")
+                raise Problem(f"there is no {listing(absent)}, which {setting(field)} names. Add it.")
             values[field] = {name: by_key[key(name)] for name in names}
         return values
 
@@ -112,5 +112,5 @@ class Columns:
 def _names(option: str, choice: object) -> list[str]:
     names = [choice] if isinstance(choice, str) else choice
     if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
-        raise UsageError(setting(option) + f" takes the name of a column, not {choice!r}.")
+        raise UsageError(f"{setting(option)} takes the name of a column, not {choice!r}.")
     return list(names)

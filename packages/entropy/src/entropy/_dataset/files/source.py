@@ -63,7 +63,7 @@ class Source:
             text = data.decode(encoding)
         except LookupError:
             raise UsageError(
-                setting("encoding", encoding) + ' is not a text encoding. Try "cp1252" or "utf-16".'
+                f'{setting("encoding", encoding)} is not a text encoding. Try "cp1252" or "utf-16".'
             ) from None
         except UnicodeDecodeError as error:
             cause = f"byte 0x{error.object[error.start]:02X}"
@@ -80,10 +80,8 @@ class Source:
         return self.error(
             f"line {lines_before + 1}",
             f"this is not {encoding.upper()} text ({cause}). Save the file as UTF-8 text, or name its encoding: "
-            + setting("encoding", "cp1252")
-            + " for Excel's plain CSV in western languages, "
-            + setting("encoding", "utf-16")
-            + " for its Unicode text.",
+            f"{setting('encoding', 'cp1252')} for Excel's plain CSV in western languages, "
+            f"{setting('encoding', 'utf-16')} for its Unicode text.",
         )
 
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ..._advice import message_of
 from ..._errors import DatasetError
 from ..case import MAX_CASES
 from .columns import Columns
@@ -95,7 +94,7 @@ def _header(source: Source, top: list[_Record], columns: Columns) -> _Record:
     try:
         columns.check((header or max(top, key=lambda record: len(record.filled))).filled)
     except Problem as problem:
-        raise source.error("", message_of(problem)) from None
+        raise source.error("", str(problem)) from None
     assert header is not None
     # Sorting a sheet can move its header among the cases, and those above it must not vanish.
     for record in reversed(above):

@@ -90,11 +90,8 @@ class Numbers:
         in_doubt = comma is not None and comma != point and ("," in written or self.semicolons)
         if self.decimal is None and in_doubt:
             raise Problem(
-                f"{quote(written)} depends on the decimal mark. Pass "
-                + setting("decimal", ",")
-                + " or "
-                + setting("decimal", ".")
-                + "."
+                f"{quote(written)} depends on the decimal mark. Pass {setting('decimal', ',')} or "
+                f"{setting('decimal', '.')}."
             )
         number = comma if self.decimal == "," else point
         if number is None or not math.isfinite(number):
