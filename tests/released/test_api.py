@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import make_dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from forks import FORK
-from public_api import KEYWORD, breaks, describe, describe_value
+from public_api import breaks, describe, describe_value
 
 RELEASED = {}
 for line in Path(__file__).with_name("api.jsonl").read_text().splitlines():
@@ -29,7 +30,7 @@ IMPORT_A_FRAMEWORK = {*HELPERS.values(), "entropy_dask"}
 SUBJECTS = [
     pytest.param(subject, marks=[pytest.mark.slow] if subject in IMPORT_A_FRAMEWORK else [])
     for subject in RELEASED
-    if (subject in ("entropy_autogen", "entropy_crewai")) == (FORK == "crew")
+    if subject == "entropy" or (subject in ("entropy_autogen", "entropy_crewai")) == (FORK == "crew")
 ]
 # Providers retire models, so the default has to follow them.
 ALLOWED = ("AnthropicAdapter: the default of model was", "from_anthropic: the default of model was")
@@ -37,15 +38,9 @@ ALLOWED = ("AnthropicAdapter: the default of model was", "from_anthropic: the de
 
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_what_was_released_is_still_there(subject):
-    assert [found for found in breaks(RELEASED[subject], describe(subject)) if not found.startswith(ALLOWED)] == []
-
-
-@pytest.mark.parametrize("helper", HELPERS)
-def test_a_helper_takes_every_option_that_its_released_adapter_took(helper):
-    adapter = next(facts for facts in RELEASED[HELPERS[helper]].values() if facts["kind"] == "class")
-    options = {name for name, kind, _ in adapter["parameters"][1:] if kind in KEYWORD}
-    parameters = describe("entropy")[helper]["parameters"]
-    assert parameters[-1][1] == "VAR_KEYWORD" or options <= {name for name, kind, _ in parameters if kind in KEYWORD}
+    absent = tuple(f"{helper}: " for helper, module in HELPERS.items() if not find_spec(module))
+    found = breaks(RELEASED[subject], describe(subject))
+    assert [one for one in found if not one.startswith(ALLOWED + absent)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """EntroPy's adapter for Anthropic clients."""
 
-from ._adapter import AnthropicAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import AnthropicAdapter, is_client
 
 __all__ = ["AnthropicAdapter"]
+entropy_adapters = declare_adapter("anthropic", is_client, AnthropicAdapter, priority=-1)

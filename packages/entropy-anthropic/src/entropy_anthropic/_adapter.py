@@ -24,16 +24,21 @@ _OURS = {"messages", "stream", "tools"}
 _USUAL_MODEL = "claude-sonnet-4-6"
 
 
+def is_client(value: object) -> bool:
+    return has_base(value, "anthropic", "SyncAPIClient", "AsyncAPIClient")
+
+
 class AnthropicAdapter(BaseAdapter):
-    """Runs an Anthropic client. ``entropy.from_anthropic`` makes one.
+    """Runs an Anthropic client.
 
     EntroPy keeps each trial's history and runs the tool loop.
 
     Args:
         client: A client such as ``Anthropic()``, ``AsyncAnthropic()`` or ``AnthropicBedrock()``.
-        model: The model. By default it is a Sonnet that the installed SDK lists and has not retired.
+        model: The model. By default it is ``"claude-sonnet-4-6"``, or if the installed SDK has retired that one, the
+            newest Sonnet that it lists.
         system: The system prompt, as text or blocks.
-        max_tokens: The limit of one reply.
+        max_tokens: The limit of one reply. If it is so large that the SDK requires a stream, one is used.
         tools: Python functions, the SDK's ``beta_tool`` objects, or the definitions of tools that Anthropic runs.
         max_model_calls: A turn that needs more model calls ends as an error.
         name: The agent's name in the results.
@@ -42,6 +47,9 @@ class AnthropicAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_anthropic(Anthropic(), system="Be brief.", tools=[get_weather])``
     """
 
     isolated = True
@@ -61,7 +69,7 @@ class AnthropicAdapter(BaseAdapter):
         **request: Any,
     ) -> None:
         require_framework("entropy-anthropic", "anthropic")
-        if not has_base(client, "anthropic", "SyncAPIClient", "AsyncAPIClient"):
+        if not is_client(client):
             raise UsageError(
                 f"from_anthropic takes a client such as Anthropic() or AsyncAnthropic(), not a {type(client).__name__}."
             )

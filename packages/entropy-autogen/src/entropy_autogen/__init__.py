@@ -1,5 +1,8 @@
 """EntroPy adapter for classic AutoGen and AutoGen AgentChat."""
 
-from ._adapter import AutoGenAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import AutoGenAdapter, is_autogen
 
 __all__ = ["AutoGenAdapter"]
+entropy_adapters = declare_adapter("autogen", is_autogen, AutoGenAdapter, priority=-1)

@@ -23,23 +23,28 @@ def is_agentchat(agent: object) -> bool:
     return has_base(agent, "autogen_agentchat", "ChatAgent", "Team")
 
 
+def is_autogen(value: object) -> bool:
+    return is_classic(value) or is_agentchat(value)
+
+
 class AutoGenAdapter(BaseAdapter):
     """Runs a private copy of an AutoGen agent, group chat or team in each trial.
 
     Args:
-        agent: A classic ``ConversableAgent``, ``GroupChat``, ``GroupChatManager`` or ``Pattern``, or an AgentChat
-            agent or team.
-        sender: In classic AutoGen, the agent that opens the chat with the input, as in ``sender.initiate_chat``.
-        answer_from: The name of the agent whose last message is the answer. By default, whoever spoke last.
+        agent: A classic ``ConversableAgent``, ``GroupChat``, ``GroupChatManager`` or ``Pattern``, or an AgentChat agent
+            or team.
+        sender: In classic AutoGen, the agent that opens the chat with the input, as in ``sender.initiate_chat``,
+            such as a ``UserProxyAgent`` that executes code.
+        answer_from: The name of the agent whose last message is the answer. By default it is whoever spoke last.
         max_steps: The most model calls, and the most messages from one agent, in a turn. More is an error.
-        name: The name in results. By default it is the agent's.
+        name: The agent's name in the results.
 
     Raises:
-        UsageError: ``agent`` is none of these, or an option cannot be used.
-        UnsupportedFramework: The installed AutoGen is one that this adapter cannot drive.
+        UsageError: The first argument is of another kind, or an option is not valid.
+        UnsupportedFramework: The installed version of the framework cannot be driven.
 
     Example:
-        ``agent = AutoGenAdapter(RoundRobinGroupChat([writer, critic], max_turns=4), answer_from="writer")``
+        ``agent = from_autogen(team, answer_from="writer")``
     """
 
     isolated = True
@@ -56,7 +61,7 @@ class AutoGenAdapter(BaseAdapter):
         name: str | None = None,
     ) -> None:
         require_framework("entropy-autogen", *(_CLASSIC if is_classic(agent) else _AGENTCHAT))
-        if not (is_classic(agent) or is_agentchat(agent)):
+        if not (is_autogen(agent)):
             raise UsageError(
                 f"AutoGenAdapter takes an AutoGen agent, group chat or team, not a {type(agent).__name__}."
             )

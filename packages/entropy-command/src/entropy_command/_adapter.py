@@ -41,7 +41,25 @@ class NotStarted(Exception):
 
 
 class CommandAdapter(BaseAdapter):
-    """An agent that is a program. The arguments are those of ``entropy.from_command``, which makes one."""
+    """An agent that is a program.
+
+    Its model calls are traced, resent and replayed if ``OPENAI_BASE_URL`` or ``ANTHROPIC_BASE_URL`` is set to the
+    address that it calls. For other providers, see docs/adapters/command.md. An exit code other than 0 is an error.
+
+    Args:
+        argv: The program and its arguments, which no shell reads. The input goes to standard input, unless an argument
+            is ``"{input}"``. For conversations, add ``"{history}"`` (the earlier turns, as JSON) or ``"{session}"``.
+        cwd: The folder to run it in. By default it is the current one.
+        env: Variables to add to this process's environment.
+        max_bytes: More standard output than this ends the turn as an error.
+        name: The agent's name in the results. By default it is made of the program and its script.
+
+    Raises:
+        UsageError: The program is not found, or an argument is not valid.
+
+    Example:
+        ``agent = from_command(["node", "agent.js", "{input}"])``
+    """
 
     isolated = True
 

@@ -16,16 +16,17 @@ class CrewAIAdapter(BaseAdapter):
     Args:
         crew: What to run. It is never changed. For a ``@CrewBase`` class, pass ``MyCrew().crew()``.
         input_key: The placeholder of a crew, or the field of a flow's state, that takes an input that is not a dict.
-        max_model_calls: A turn that asks for more model calls than this ends as an error.
-        tracing: Leave CrewAI's own tracing as it is configured. It uploads prompts and answers.
-        name: The name in results. By default it is the crew's or the flow's name, or the agent's role.
+        max_model_calls: A turn that needs more model calls ends as an error.
+        tracing: Whether to leave CrewAI's own tracing as it is configured. It may upload prompts and answers, or
+            ask at the terminal.
+        name: The agent's name in the results.
 
     Raises:
-        UsageError: ``crew`` is none of these, or an option cannot be used.
-        UnsupportedFramework: The installed CrewAI is one that this adapter cannot drive.
+        UsageError: The first argument is of another kind, or an option is not valid.
+        UnsupportedFramework: The installed version of the framework cannot be driven.
 
     Example:
-        ``agent = CrewAIAdapter(crew, input_key="topic")``
+        ``agent = from_crewai(crew, input_key="topic")``
     """
 
     isolated = True

@@ -19,20 +19,21 @@ class GoogleADKAdapter(BaseAdapter):
     """An ADK agent, ``Workflow``, ``App`` or ``Runner``. Each trial gets a copy of it and a new session.
 
     Args:
-        agent: What to run. It is never changed.
-        name: The name in results. By default it is the root agent's.
-        output_key: Take the answer from this key of the session's state, and not from the last reply.
+        agent: An ADK agent, ``Workflow``, ``App`` or ``Runner``.
+        name: The agent's name in the results.
+        output_key: The key of the session's state that holds the answer. By default the answer is the last reply.
         user_id: Whose memories, artifacts and credentials a ``Runner``'s services are asked for.
-        run_config: Used for every run, except for its streaming mode and its tool thread pool.
+        run_config: A ``RunConfig`` for every run. Its streaming mode and its tool thread pool are not used, and
+            ``support_cfc`` is refused.
         max_model_calls: A turn that needs more model calls, sub-agents' included, ends as an error.
         max_events: The same for events, which stops a loop that calls no model.
 
     Raises:
-        UsageError: ``agent`` is none of these, or an option cannot be used.
-        UnsupportedFramework: The installed ADK is one that this adapter cannot drive.
+        UsageError: The first argument is of another kind, or an option is not valid.
+        UnsupportedFramework: The installed version of the framework cannot be driven.
 
     Example:
-        ``agent = GoogleADKAdapter(SequentialAgent(name="desk", sub_agents=[writer, critic]), output_key="draft")``
+        ``agent = from_google_adk(pipeline, output_key="summary")``
     """
 
     isolated = True

@@ -1,5 +1,8 @@
 """EntroPy's adapter for an agent behind an HTTP endpoint."""
 
-from ._adapter import HTTPAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import HTTPAdapter, is_url
 
 __all__ = ["HTTPAdapter"]
+entropy_adapters = declare_adapter("http", is_url, HTTPAdapter, priority=-1)

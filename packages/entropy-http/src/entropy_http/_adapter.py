@@ -32,8 +32,33 @@ if TYPE_CHECKING:
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 
 
+def is_url(value: object) -> bool:
+    return isinstance(value, str) and value.lower().startswith(("http://", "https://"))
+
+
 class HTTPAdapter(BaseAdapter):
-    """An agent behind an HTTP endpoint. The arguments are those of ``entropy.from_http``, which makes one."""
+    """An agent behind an HTTP endpoint.
+
+    The endpoint is the agent, so its 5xx is the agent's error. Only a 429 is waited out. Each trial has a session id
+    and cookies of its own.
+
+    Args:
+        url: Where to post. With ``model``, ``/chat/completions`` is added to a base URL.
+        model: For an OpenAI-compatible endpoint, the model to ask for.
+        body: The JSON to post, by default ``{"input": "{input}"}``. The values ``"{input}"``, ``"{history}"`` (the
+            earlier turns, as messages) and ``"{session}"`` are filled in. With ``model``, more fields for the request.
+        output: The dotted path to the answer in the reply, such as ``"messages.-1.text"``, or to the text to join
+            in each event of a stream. By default the answer is the whole reply, or with ``model`` its message.
+        headers: Headers for each request, which are never logged. Like the URL, they may hold ``{session}``.
+        max_bytes: A longer reply ends the turn as an error.
+        name: The agent's name in the results. By default it is made of the host and the model.
+
+    Raises:
+        UsageError: The URL, the body or a header is not valid.
+
+    Example:
+        ``agent = from_http("http://localhost:8000/chat", body={"text": "{input}", "id": "{session}"}, output="reply")``
+    """
 
     isolated = True
 
@@ -52,17 +77,17 @@ class HTTPAdapter(BaseAdapter):
 
         for keyword, value, example in (("model", model, "my-agent"), ("output", output, "reply.text")):
             if value is not None and not (isinstance(value, str) and value):
-                raise UsageError(setting(keyword) + " takes text, as in " + setting(keyword, example) + ".")
+                raise UsageError(f"{setting(keyword)} takes text, as in {setting(keyword, example)}.")
         self._model, self._output = model, output
         self._body = checked_body(({} if model else {"input": INPUT}) if body is None else body)
         texts = list(texts_in(self._body))
         if model and (not isinstance(self._body, dict) or {"model", "messages"} & set(self._body)):
             raise UsageError(
-                "With " + setting("model") + ", " + setting("body") + " adds fields to a chat request, so it must be "
-                'an object without "model" or "messages". To write the whole request, leave the model out.'
+                f"With {setting('model')}, {setting('body')} adds fields to a chat request, so it must be an object "
+                'without "model" or "messages". To write the whole request, leave the model out.'
             )
         if not model and INPUT not in texts:
-            raise UsageError(setting("body") + f' has no place for the input. Add one, as in {{"message": "{INPUT}"}}.')
+            raise UsageError(f'{setting("body")} has no place for the input. Add one, as in {{"message": "{INPUT}"}}.')
         self._endpoint = Endpoint(url, headers or {}, require_whole("max_bytes", max_bytes, 1), chat=bool(model))
         remembers = self._endpoint.has_session or any(SESSION in text for text in texts)
         self.conversational = bool(model) or HISTORY in texts or remembers

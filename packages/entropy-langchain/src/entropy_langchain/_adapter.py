@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from ._runner import Runner
 
 
+def is_runnable(value: object) -> bool:
+    return has_base(value, "langchain_core", "Runnable") or has_base(value, "langgraph", "StateGraph")
+
+
 class LangChainAdapter(BaseAdapter):
-    """Runs a LangChain runnable, chain or chat model. ``entropy.from_langchain`` makes one.
+    """Runs a LangChain runnable, chain or chat model.
 
     Each trial has its own checkpoints and chat histories, and bypasses the model's cache.
 
@@ -30,6 +34,9 @@ class LangChainAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_langchain(prompt | model, input_key="question")``
     """
 
     isolated = True

@@ -17,7 +17,7 @@ def is_graph(agent: Any) -> bool:
 
 
 class LangGraphAdapter(LangChainAdapter):
-    """Runs a LangGraph graph. ``entropy.from_langgraph`` makes one.
+    """Runs a LangGraph graph.
 
     Each trial has its own thread, checkpoints and node caches. The graph's store is shared.
 
@@ -34,6 +34,9 @@ class LangGraphAdapter(LangChainAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_langgraph(create_agent(model, tools), max_model_calls=20)``
     """
 
     def __init__(

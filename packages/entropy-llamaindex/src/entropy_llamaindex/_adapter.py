@@ -12,7 +12,7 @@ def is_agent(value: object) -> bool:
 
 
 class LlamaIndexAdapter(BaseAdapter):
-    """Runs a LlamaIndex agent. ``entropy.from_llamaindex`` makes one.
+    """Runs a LlamaIndex agent.
 
     Each trial has its own ``Context``, and so its own memory and state.
 
@@ -24,6 +24,9 @@ class LlamaIndexAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_llamaindex(FunctionAgent(tools=[get_weather], llm=llm))``
     """
 
     isolated = True

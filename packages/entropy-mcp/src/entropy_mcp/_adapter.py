@@ -19,7 +19,7 @@ class ToolError(EntropyError):
 
 
 class MCPAdapter(BaseAdapter):
-    """Runs one tool of an MCP server. ``entropy.from_mcp`` makes one.
+    """Runs one tool of an MCP server.
 
     A trial is one call of the tool. Trials share the server, so by default they run one at a time.
 
@@ -32,11 +32,14 @@ class MCPAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_mcp(session, "search")``
     """
 
     runs_tools = True
 
-    def __init__(self, session: Any, *, tool: str = "run", name: str | None = None) -> None:
+    def __init__(self, session: Any, tool: str = "run", *, name: str | None = None) -> None:
         require_framework("entropy-mcp", "mcp")
         if not is_client(session):
             raise UsageError(f"MCPAdapter takes a connected mcp ClientSession or Client, not {type(session).__name__}.")

@@ -14,8 +14,12 @@ from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, req
 from ._items import items_of
 
 
+def is_agent(value: object) -> bool:
+    return has_base(value, "agents.agent", "AgentBase")
+
+
 class OpenAIAgentsAdapter(BaseAdapter):
-    """Runs an agent of the OpenAI Agents SDK. ``entropy.from_openai`` makes one.
+    """Runs an agent of the OpenAI Agents SDK.
 
     Each trial runs its own copies of the agent, its handoffs and the agents that it uses as tools.
 
@@ -26,12 +30,15 @@ class OpenAIAgentsAdapter(BaseAdapter):
         run_config: A ``RunConfig``, or a dict of its fields.
         max_turns: The SDK's limit for one input. A run that needs more ends as an error.
         hooks: Your ``RunHooks``.
-        tracing: Whether to turn on the SDK's own traces, which it uploads to OpenAI.
+        tracing: Whether to turn on the SDK's own traces, which it uploads to OpenAI. A ``run_config`` alone does not.
         name: The agent's name in the results.
 
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_openai(triage, context=Customer(id=7), max_turns=20)``
     """
 
     isolated = True

@@ -1,5 +1,8 @@
 """EntroPy's adapter for PydanticAI."""
 
-from ._adapter import PydanticAIAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import PydanticAIAdapter, is_agent
 
 __all__ = ["PydanticAIAdapter"]
+entropy_adapters = declare_adapter("pydantic-ai", is_agent, PydanticAIAdapter, priority=-1)

@@ -21,8 +21,12 @@ _OPTIONS = (
 )
 
 
+def is_agent(value: object) -> bool:
+    return has_base(value, "pydantic_ai", "AbstractAgent")
+
+
 class PydanticAIAdapter(BaseAdapter):
-    """Runs a PydanticAI agent. ``entropy.from_pydanticai`` makes one.
+    """Runs a PydanticAI agent.
 
     Each trial has its own history and deps.
 
@@ -37,6 +41,9 @@ class PydanticAIAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_pydanticai(support, deps=Shop(orders={}))``
     """
 
     isolated = True
@@ -53,7 +60,7 @@ class PydanticAIAdapter(BaseAdapter):
         **options: Any,
     ) -> None:
         require_framework("entropy-pydantic-ai", "pydantic-ai-slim")
-        if not has_base(agent, "pydantic_ai", "AbstractAgent"):
+        if not is_agent(agent):
             raise UsageError(f"from_pydanticai takes a pydantic_ai.Agent, not a {type(agent).__name__}.")
         if unknown := [option for option in options if option not in _OPTIONS]:
             raise UsageError(f"PydanticAIAdapter has no option {unknown[0]!r}. It passes on {', '.join(_OPTIONS)}.")

@@ -1,5 +1,8 @@
 """EntroPy's adapter for smolagents."""
 
-from ._adapter import SmolagentsAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import SmolagentsAdapter, is_agent
 
 __all__ = ["SmolagentsAdapter"]
+entropy_adapters = declare_adapter("smolagents", is_agent, SmolagentsAdapter, priority=-1)

@@ -14,7 +14,7 @@ def is_agent(value: object) -> bool:
 
 
 class SmolagentsAdapter(BaseAdapter):
-    """Runs a smolagents agent. ``entropy.from_smolagents`` makes one.
+    """Runs a smolagents agent.
 
     Each trial runs a copy with its own memory, variables and managed agents.
 
@@ -25,6 +25,9 @@ class SmolagentsAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or runs its code in a remote sandbox.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_smolagents(CodeAgent([get_weather], model))``
     """
 
     isolated = True

@@ -1,5 +1,8 @@
 """EntroPy's adapter for Strands Agents."""
 
-from ._adapter import StrandsAdapter
+from entropy.sdk import declare_adapter
+
+from ._adapter import StrandsAdapter, is_agent
 
 __all__ = ["StrandsAdapter"]
+entropy_adapters = declare_adapter("strands", is_agent, StrandsAdapter, priority=-1)

@@ -7,8 +7,12 @@ from typing import Any
 from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 
+def is_agent(value: object) -> bool:
+    return has_base(value, "strands", "Agent", "MultiAgentBase")
+
+
 class StrandsAdapter(BaseAdapter):
-    """Runs a Strands agent. ``entropy.from_strands`` makes one.
+    """Runs a Strands agent.
 
     Each trial runs a copy with its own messages, state, hooks, plugins and sub-agents.
 
@@ -20,6 +24,9 @@ class StrandsAdapter(BaseAdapter):
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.
         UnsupportedFramework: The installed version of the framework cannot be driven.
+
+    Example:
+        ``agent = from_strands(Agent(model, tools=[get_weather]))``
     """
 
     isolated = True

@@ -24,23 +24,9 @@ from ._errors import (
 from ._identity.secrets import Redactor
 from ._identity.values import as_text, printable
 from ._plugins.factory import Adapter, AdapterPlugin, PluginInfo, adapter, find_adapter, list_adapters, list_plugins
+from ._plugins.frameworks import HELPERS as _HELPERS
+from ._plugins.frameworks import helper as _helper
 from ._plugins.fresh import from_factory
-from ._plugins.helpers import (
-    from_anthropic,
-    from_autogen,
-    from_command,
-    from_crewai,
-    from_google_adk,
-    from_http,
-    from_langchain,
-    from_langgraph,
-    from_llamaindex,
-    from_mcp,
-    from_openai,
-    from_pydanticai,
-    from_smolagents,
-    from_strands,
-)
 from ._plugins.hookspecs import hookimpl
 from ._plugins.importing import from_import
 from ._plugins.manager import register_plugin
@@ -57,7 +43,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'entropy' has no attribute {name!r}")
-        globals()[name] = getattr(_importlib.import_module("._deferred", __name__), name)
+        globals()[name] = (
+            _helper(name) if name in _HELPERS else getattr(_importlib.import_module("._deferred", __name__), name)
+        )
         return globals()[name]
 
     def __dir__() -> list[str]:

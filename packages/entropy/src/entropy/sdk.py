@@ -36,7 +36,7 @@ from ._identity.closures import closure_of, values_named_by
 from ._identity.secrets import Redactor
 from ._identity.values import as_text, brief, printable, private_copy
 from ._install import install_command
-from ._plugins.factory import Adapter, Binding, find_adapter
+from ._plugins.factory import Adapter, Binding, declare_adapter, find_adapter
 from ._plugins.hookspecs import hookimpl
 from ._plugins.importing import import_named
 from ._plugins.manager import plugin_commands
@@ -142,6 +142,7 @@ __all__ = [
     "closure_of",
     "count",
     "current_trial",
+    "declare_adapter",
     "dollars",
     "duration",
     "fault_kind",

@@ -13,7 +13,8 @@ from .._adapters.base import BaseAdapter
 from .._adapters.generic import GenericAdapter, from_custom, has_async_run
 from .._errors import AdapterNotFound, UsageError
 from .._runtime.loops import HomeLoop
-from .frameworks import FRAMEWORKS, framework_of, not_installed
+from .frameworks import framework_of, not_installed
+from .hookspecs import hookimpl
 from .manager import Plugin, manager
 
 _Class = TypeVar("_Class", bound=type)
@@ -27,9 +28,11 @@ class Adapter(ABC):
 
     Attributes:
         name: What ``list_adapters`` calls it.
+        priority: Of two installed adapters that match an agent, the higher wins. EntroPy's own are below 0.
     """
 
     name: str = ""
+    priority: int = 0
 
     @abstractmethod
     def match(self, agent: Any) -> bool:
@@ -50,6 +53,25 @@ class Adapter(ABC):
 
 AdapterPlugin = Adapter
 """Another name for ``Adapter``."""
+
+
+def declare_adapter(
+    name: str, match: Callable[[Any], bool], wrap: Callable[[Any], Any], *, priority: int = 0
+) -> Callable[[], list[Adapter]]:
+    """Make the ``entropy_adapters`` hook of a package that has one adapter.
+
+    Args:
+        name: What ``list_adapters`` calls it.
+        match: Says whether it knows an agent, without importing the framework.
+        wrap: Binds such an agent. Usually it is a subclass of ``BaseAdapter``.
+        priority: As in ``Adapter``.
+
+    Example:
+        ``entropy_adapters = declare_adapter("tinyagent", is_tinyagent, TinyAgentAdapter)``
+    """
+    members = {"name": name, "priority": priority, "match": staticmethod(match), "wrap": staticmethod(wrap)}
+    declared: Adapter = type(name, (Adapter,), members)()
+    return hookimpl(lambda: [declared])
 
 
 class _Custom(Adapter):
@@ -94,10 +116,8 @@ def adapter(name: str) -> Callable[[_Class], _Class]:
 
 
 def _adapters() -> list[tuple[Plugin, Adapter]]:
-    """The user's, newest first; third parties'; ours, most specific first."""
-    ours = {"entropy_" + extra.replace("-", "_"): rank for rank, extra in enumerate(FRAMEWORKS)}
-    installed = manager().collect("entropy_adapters")
-    installed.sort(key=lambda found: ours.get(type(found[1]).__module__.partition(".")[0], -1))
+    """Those registered in this process, the newest first, and then the installed ones."""
+    installed = sorted(manager().collect("entropy_adapters"), key=lambda found: -getattr(found[1], "priority", 0))
     return [*reversed(_registered.values()), *installed]
 
 
