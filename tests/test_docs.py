@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from entropy._plugins import hookspecs
+from entropy_core import hookspecs
 from forks import FORK, ROOT
 from processes import run
 

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from entropy import __version__
-from entropy._plugins.frameworks import FRAMEWORKS
+from entropy._extras import FRAMEWORKS
 from forks import ROOT
 from processes import run
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from entropy._engine import progress
+from entropy._running import progress
 
 INTERRUPTED = """
 import os, signal, time

@@ -172,7 +172,7 @@ def test_threads_that_start_their_first_programs_at_once_share_one_reaper():
     said = python("""
         import asyncio, os, time
         from concurrent.futures import ThreadPoolExecutor
-        from entropy.sdk import run_program
+        from entropy_command._programs import run_program
 
         spawn, reapers = os.posix_spawn, []
 

@@ -42,7 +42,7 @@ def test_with_no_retries_a_429_is_not_waited_out_and_is_not_the_agents():
 
 
 def test_a_429_that_outlasts_the_bound_is_not_the_agents_and_later_trials_do_not_wait_again(monkeypatch):
-    monkeypatch.setattr("entropy._calls.limiter.THROTTLE_SECONDS", 0.5)
+    monkeypatch.setattr("entropy_http._throttle.PATIENCE_SECONDS", 0.5)
     with endpoint(lambda _: busy(0)) as server:
         results = Suite(retries=1, concurrency=1).run(from_http(server.url), CASES, trials=6)
     assert results["provider_errors"] == 6

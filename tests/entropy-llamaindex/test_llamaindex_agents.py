@@ -9,7 +9,7 @@ from llama_index.core.workflow import Context, HumanResponseEvent, InputRequired
 from pydantic import BaseModel
 
 from entropy import Case, EntropyWarning, Suite, UsageError, find_adapter, from_llamaindex
-from entropy._identity.fingerprint import fingerprint
+from entropy._fingerprints.fingerprint import fingerprint
 from entropy.sdk import intercepted
 from entropy_testing import Call, ModelServer, Reply
 from llamaindex_kit import llm, make, react

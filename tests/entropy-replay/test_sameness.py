@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entropy import Case, Results, Suite, UsageError
-from entropy._replaying.clock import CLOCK, Span, is_the_clock
-from entropy._replaying.tokens import LONG_WORD, opaque_part
 from entropy_replay import fork, replay
 from entropy_testing import Call, ModelServer, Reply
+from entropy_wire.replaying.clock import CLOCK, Span, is_the_clock
+from entropy_wire.replaying.tokens import LONG_WORD, opaque_part
 from model_clients import CLIENTS, ask
 from quoting import make_agent
 from raw_loops import client_of, say
@@ -49,7 +49,7 @@ def reasons(agent, trials, **options):
 
 def a_day_older(trial):
     exchanges = tuple(replace(one, started_at=one.started_at - DAY) for one in trial.exchanges)
-    return trial._with(_clock=trial._clock._replace(began=trial._clock.began - DAY), _exchanges=exchanges)
+    return trial.replace(clock=trial.facts.clock._replace(began=trial.facts.clock.began - DAY), exchanges=exchanges)
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -92,7 +92,9 @@ def test_a_time_within_the_run_is_no_drift_and_an_earlier_one_is(server, tmp_pat
     Suite().run(agent, CASES, 1, log=tmp_path / "run.jsonl")
     (trial,) = Results.load(tmp_path / "run.jsonl").trials
     assert reasons(agent, trial) == {""}
-    assert reasons(agent, trial._with(_clock=trial._clock._replace(began=trial._clock.began + 100))) == {CHANGED}
+    assert reasons(agent, trial.replace(clock=trial.facts.clock._replace(began=trial.facts.clock.began + 100))) == {
+        CHANGED
+    }
 
 
 TODAY, TOMORROW = (f"arrives {datetime.now() + timedelta(days):%Y-%m-%d}" for days in (0, 1))

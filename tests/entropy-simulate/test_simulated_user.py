@@ -74,7 +74,7 @@ def test_a_user_that_confirms_and_ends_in_one_message_is_heard_every_time():
 @pytest.mark.parametrize("helper", ["user", "reworded"])
 @pytest.mark.parametrize(("retries", "wire"), [(0, True), (0, False), (1, False), (3, False)])
 def test_a_failing_model_is_asked_again_as_often_as_the_suite_says(helper, wire, retries, monkeypatch):
-    monkeypatch.setattr("entropy._calls.retrying._FIRST_BACKOFF", 0)
+    monkeypatch.setattr("entropy_core.tracing.retrying._FIRST_BACKOFF", 0)
     with ModelServer(script=lambda request: Fault(503)) as server:
         client = client_of(server, max_retries=0)
 

@@ -5,7 +5,7 @@ import pytest
 from smolagents import ChatMessage, CodeAgent, Model, Tool, ToolCallingAgent, tool
 
 from entropy import Case, EntropyWarning, Suite, UsageError, find_adapter, from_smolagents, list_adapters
-from entropy._identity.fingerprint import fingerprint
+from entropy._fingerprints.fingerprint import fingerprint
 from entropy.sdk import intercepted
 from entropy_replay import replay
 from entropy_testing import Call, Fault, ModelServer, Reply

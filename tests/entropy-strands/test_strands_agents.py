@@ -15,7 +15,7 @@ from strands.tools.mcp import MCPClient
 from strands.tools.tools import PythonAgentTool
 
 from entropy import Case, EntropyWarning, Suite, UsageError, find_adapter, from_strands, wrap
-from entropy._identity.fingerprint import fingerprint
+from entropy._fingerprints.fingerprint import fingerprint
 from entropy.sdk import ToolResult, intercepted
 from entropy_testing import Call, Fault, ModelServer, Reply
 from forks import ROOT

@@ -243,7 +243,7 @@ def test_latency_is_over_its_limit_only_by_its_interval():
 
 def test_redrawn_trials_count_both_ways():
     def redrawn(letters):
-        return Results(trial._with(redrawn=True) for trial in scored(a=letters).trials)
+        return Results(trial.replace(redrawn=True) for trial in scored(a=letters).trials)
 
     for before, after in [(scored(a="F" * 20), redrawn("P" * 20)), (redrawn("P" * 20), scored(a="F" * 20))]:
         found = compare(before, after)

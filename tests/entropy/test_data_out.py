@@ -103,7 +103,7 @@ def test_records_read_back_with_every_figure(results, carry):
 
 def test_every_status_and_error_kind_reads_back():
     trials = list(scored(a="PFOCTET").trials)
-    trials[1], trials[6] = trials[1]._with(redrawn=True, retries=2), trials[6]._with(_in_doubt=True)
+    trials[1], trials[6] = trials[1].replace(redrawn=True, retries=2), trials[6].replace(in_doubt=True)
     back = Results.from_records(Results(trials).to_records())
 
     def facts(trial):
@@ -176,7 +176,7 @@ def test_path_distance_leads_only_when_entropy_is_at_its_ceiling():
 
 
 def why_commands(path, case, exchanges, **sources):
-    trials = [trial._with(_exchanges=exchanges) for trial in made(("P", [], 2), ("F", [], 2), case=case)]
+    trials = [trial.replace(exchanges=exchanges) for trial in made(("P", [], 2), ("F", [], 2), case=case)]
     logged(path, trials)
     lines = Results.load(path).summary(**sources).splitlines()
     return [shlex.split(line.partition("To find the cause: ")[2]) for line in lines if "entropy why" in line]
@@ -193,5 +193,5 @@ def test_the_summary_does_not_point_to_entropy_why_where_it_cannot_work(tmp_path
     assert why_commands(tmp_path / "blind.jsonl", "a", None) == []
     assert why_commands(tmp_path / "no-calls.jsonl", "a", ()) == []
     assert why_commands(tmp_path / "control.jsonl", "a\x1b[2J", (reply("{}"),)) == []
-    unlogged = Results(trial._with(_exchanges=(reply("{}"),)) for trial in scored(a="PF").trials)
+    unlogged = Results(trial.replace(exchanges=(reply("{}"),)) for trial in scored(a="PF").trials)
     assert "entropy why" not in unlogged.summary()

@@ -6,7 +6,7 @@ import pytest
 
 from dataset_files import Files
 from entropy import Case, Dataset, DatasetError, EntropyWarning, Suite, UsageError, current_trial, excludes
-from entropy.sdk import spelling_settings
+from entropy.tools import spelling_settings
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entropy._calls import dialects
-from entropy._calls.dialects import AskedTool, PromptMessage, PromptReader, ToolAnswer, read_completion, what_changed
 from entropy_testing import Call, ModelServer, Raw, Reply, Usage
+from entropy_wire import dialects
+from entropy_wire.dialects import AskedTool, PromptMessage, PromptReader, ToolAnswer, read_completion, what_changed
 
 NAMES = ["chat", "responses", "anthropic", "gemini", "ollama", "bedrock"]
 each_dialect = pytest.mark.parametrize("name", NAMES)

@@ -284,7 +284,7 @@ def test_the_paired_interval_covers_whatever_the_chances():
 def test_redrawn_passes_cannot_make_a_variant_no_worse():
     experiment = Suite().experiment({"a": passing(1), "b": passing(1)}, cases(), 50, margin=0.2)
     second = experiment["b"]
-    redrawn = Results._of([t._with(redrawn=True) for t in second.trials], second.case_info.values(), second._info)
+    redrawn = Results.of([t.replace(redrawn=True) for t in second.trials], second.case_info.values(), second.run_info)
     doubtful = Experiment({"b": redrawn, "a": experiment["a"]})
     assert (experiment.verdicts["b"], doubtful.verdicts["b"]) == ("no_worse", "inconclusive")
     assert doubtful.leaders == ["a", "b"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from entropy import Case, Message, Results, Suite, ToolCall, current_trial, record
-from entropy._log.traces import LoggedRun
+from entropy._logs.traces import LoggedRun
 from simulated import explain as simulation
 from simulated import made, tau_bench
 

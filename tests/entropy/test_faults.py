@@ -22,7 +22,7 @@ from entropy import (
     traced_tool,
     wrap,
 )
-from entropy._calls import retrying
+from entropy_core.tracing import retrying
 from entropy_testing import ModelServer
 from outages import fail_a_call, sdk_error
 

@@ -12,8 +12,8 @@ from operator import methodcaller
 import pytest
 
 from entropy import Case, LogError, Suite, compare
-from entropy._identity.fingerprint import fingerprint
-from entropy._log.headers import changes
+from entropy._fingerprints.fingerprint import fingerprint
+from entropy._logs.headers import changes
 from log_samples import lines
 
 SOURCE = '''

@@ -6,7 +6,8 @@ import pytest
 
 import entropy
 from entropy import BaseAdapter, Case, Suite, from_factory
-from entropy.sdk import UnsupportedFramework, closure_of, require_attributes, require_framework, values_named_by
+from entropy.sdk import UnsupportedFramework, require_attributes, require_framework, values_named_by
+from entropy_core.closures import closure_of
 from forks import FORK
 
 

@@ -243,7 +243,7 @@ def test_a_version_1_run_keeps_the_pooled_test_and_interval(tmp_path):
 
 def test_a_redrawn_trial_cannot_carry_a_verdict():
     def redrawn(letters):
-        return Results(trial._with(redrawn=trial.index % 2 == 0) for trial in scored(a=letters, b=letters).trials)
+        return Results(trial.replace(redrawn=trial.index % 2 == 0) for trial in scored(a=letters, b=letters).trials)
 
     verdict = Gate(0.8).judge(redrawn("P" * 50))
     assert verdict.status == Gate(0.2).judge(redrawn("F" * 50)).status == "inconclusive"

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 import entropy
-from entropy._plugins.frameworks import FRAMEWORKS
+from entropy._extras import FRAMEWORKS
 
 
 @pytest.mark.parametrize("extra", FRAMEWORKS)

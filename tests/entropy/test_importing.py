@@ -3,8 +3,8 @@
 import pytest
 
 from entropy import LogError, Results, UsageError, hookimpl, register_plugin
-from entropy._plugins import manager
 from entropy.sdk import ImportedRun
+from entropy_core import plugins
 
 ASK = {"role": "user", "content": "Refund 7."}
 DONE = {"role": "assistant", "content": "Done."}
@@ -131,7 +131,7 @@ def test_a_plugin_opens_its_own_kind_of_file(tmp_path, monkeypatch):
             return ["tallies"]
 
     monkeypatch.setattr("importlib_metadata.entry_points", lambda group: [])
-    monkeypatch.setattr(manager, "_manager", None)
+    monkeypatch.setattr(plugins, "_manager", None)
     register_plugin(Tally())
     (tmp_path / "tally").write_text("++-")
     results = Results.load(tmp_path / "tally")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from entropy import Case, LogError, Results, Suite, current_trial
-from entropy._log import writer
+from entropy_core.log import writer
 from processes import python
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork, resource limits, and open files that can move")
@@ -63,7 +63,7 @@ def test_an_agents_process_pool_does_not_hold_the_log(tmp_path):
         pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
 
         def holds_the_lock():
-            from entropy._log.files import _locked
+            from entropy_core.log.files import _locked
             return [file.closed for file in _locked] != [True]
 
         def agent(text):

@@ -13,8 +13,8 @@ import pytest
 import log_samples
 import released_runs
 from entropy import Case, EntropyWarning, LogError, Results, Suite, Trial, UsageError, compare
-from entropy._log import traces
-from entropy._records.exchange import RequestDigests
+from entropy._logs import traces
+from entropy_core.records.exchange import RequestDigests
 from log_samples import FULL, lines, logged, rewrite
 from processes import run
 
@@ -29,7 +29,8 @@ def log(tmp_path):
 
 def everything(trial):
     stored = {"_run": trial.run, "_exchanges": trial.exchanges}
-    return {name: getattr(trial, name) for name in Trial.__slots__} | stored
+    facts = {name: value for name, value in trial.facts._asdict().items() if name != "lossy"}
+    return {name: getattr(trial, name) for name in Trial.__slots__ if name != "facts"} | facts | stored
 
 
 def test_every_field_of_a_trial_reads_back_and_the_writer_changes_none(log):
@@ -43,11 +44,11 @@ def test_every_field_of_a_trial_reads_back_and_the_writer_changes_none(log):
 
 def test_the_version_2_sample_keeps_opening():
     results = Results.load(Path(__file__).with_name("run-v2.jsonl"))
-    assert (results.label, results.commit, results._info.variant) == ("prompt v7", "0" * 40, "new")
+    assert (results.label, results.commit, results.run_info.variant) == ("prompt v7", "0" * 40, "new")
     full, bare = results.trials
     assert (full.status, full.criterion, full.scores) == ("timeout", "expected 'ok'", {"tone": 0.5, "short": 1})
     assert (full.seed, full.redrawn, full.retries, full.undecided, full.cost) == (2**62, True, 3, True, 0.25)
-    assert (full.run.events, full._on_the_wire, full._retried) == (FULL.run.events, True, FULL._retried)
+    assert (full.run.events, full.facts.on_the_wire, full.facts.retried) == (FULL.run.events, True, FULL.facts.retried)
     new_in_3 = {"request": RequestDigests("exact"), "sent": (), "url": "", "lost": False}
     assert full.exchanges == tuple(replace(one, **new_in_3) for one in FULL.exchanges)
     assert (bare.passed, bare.exchanges, bare.scores) == (True, None, {})
@@ -55,12 +56,12 @@ def test_the_version_2_sample_keeps_opening():
 
 def test_the_version_3_sample_keeps_opening():
     full, bare = Results.load(Path(__file__).with_name("run-v3.jsonl")).trials
-    assert (full.exchanges, full._clock, full._lost_a_call) == (FULL.exchanges, FULL._clock, True)
+    assert (full.exchanges, full.facts.clock, full.facts.lost_a_call) == (FULL.exchanges, FULL.facts.clock, True)
     assert (full.run.events, bare.run.llm_calls[1].input_text) == (FULL.run.events, log_samples.LONG_PROMPT)
 
 
 def test_no_exchanges_differ_from_no_wire(log):
-    trials = [FULL._with(index=0, _exchanges=None), FULL._with(index=1, _exchanges=())]
+    trials = [FULL.replace(index=0, exchanges=None), FULL.replace(index=1, exchanges=())]
     for found in logged(log, trials):
         assert [trial.exchanges for trial in found] == [None, ()]
 
@@ -69,7 +70,7 @@ def test_exchanges_are_compressed_and_read_only_when_asked_for(log, monkeypatch)
     exchanges = (log_samples.reply(json.dumps({"text": "again and " * 10_000})),) * 5
     with monkeypatch.context() as patch:
         patch.delattr(traces, "exchanges_from")
-        (live,), (loaded,) = logged(log, [FULL._with(_exchanges=exchanges)])
+        (live,), (loaded,) = logged(log, [FULL.replace(exchanges=exchanges)])
         assert loaded.run == FULL.run
     assert log.stat().st_size < 20_000
     assert live.exchanges == loaded.exchanges == exchanges
@@ -142,7 +143,7 @@ def test_a_version_1_log_that_release_0_3_resumed_holds_trials_of_both_versions_
     results = Results.load(RELEASED / "chat-resumed-0.3.jsonl")
     assert len(results.trials) == 6 and "version 1 log, which saw fewer calls" in results.notes[-1]
     assert {(trial.exchanges, trial.redrawn) for trial in results.trials[:4]} == {(None, False)}
-    assert (results._info.version, sum("rescore" in note for note in results.notes)) == (1, 1)
+    assert (results.run_info.version, sum("rescore" in note for note in results.notes)) == (1, 1)
     rescored, today = results.rescore(released_runs.CHAT), released_runs.run("chat", "")
     assert "rescore" in str(compare(results, today).notes)
     assert "rescore" not in str([rescored.notes, compare(rescored, today).notes])

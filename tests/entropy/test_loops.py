@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from entropy import Case, Suite, wrap
-from entropy._runtime import loops
+from entropy_core.runtime import loops
 from processes import python
 
 CASES = [Case("x", expected="x")]

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from entropy import Redactor
-from entropy._identity import secret_values, secrets
-from entropy._identity.secret_shapes import shaped
+from entropy_core.text import secret_values, secrets
+from entropy_core.text.secret_shapes import shaped
 
 # Each has its secret between the marks.
 SECRETS = [
@@ -111,9 +111,9 @@ def test_ordinary_text_is_left_alone(text):
 def test_a_long_credential_is_masked_everywhere_once_it_is_sent(url, headers):
     secret, redact = "a1b2c3d4e5f6a7b8", Redactor()
     text = f"x{secret}y solarized-dark-contrast"
-    assert (redact(text), redact._finds_in_json(json.dumps(text))) == (text, False)
+    assert (redact(text), redact.finds_in_json(json.dumps(text))) == (text, False)
     Redactor.add_request(url.replace("«»", secret), [(k, v.replace("«»", secret)) for k, v in headers.items()])
-    assert (redact(text), redact._finds_in_json(json.dumps(text))) == ("x[redacted]y solarized-dark-contrast", True)
+    assert (redact(text), redact.finds_in_json(json.dumps(text))) == ("x[redacted]y solarized-dark-contrast", True)
 
 
 def test_a_short_credential_is_masked_only_in_its_header_or_url():
@@ -151,7 +151,7 @@ def test_of_a_url_in_the_environment_the_secret_is_masked_also_alone(name, marke
     redact = Redactor()
     monkeypatch.setenv(name, plain(marked))
     apart = marked.translate(dict.fromkeys(map(ord, ":@?&;"), " ")).replace("=«", " «")
-    assert redact._finds_in_json(json.dumps(plain(apart))) or "«" not in marked
+    assert redact.finds_in_json(json.dumps(plain(apart))) or "«" not in marked
     assert Redactor()(plain(apart)) == masked(apart)
 
 
@@ -236,4 +236,4 @@ def test_any_text_is_masked_once_and_for_all_and_json_stays_json(seed, monkeypat
             assert redact(once) == once
             assert not [secret for secret in known if secret in once]
             if once != one or any(shaped(one)):
-                assert redact._finds_in_json(text) and redact._finds_in_json(json.dumps([text]))
+                assert redact.finds_in_json(text) and redact.finds_in_json(json.dumps([text]))

@@ -163,7 +163,7 @@ def test_a_judges_outage_is_retried_without_running_the_agent_again(kind, status
         asked.append(request)
         return Fault(status) if len(asked) <= faults else Reply("YES")
 
-    monkeypatch.setattr("entropy._calls.retrying._FIRST_BACKOFF", 0)
+    monkeypatch.setattr("entropy_core.tracing.retrying._FIRST_BACKOFF", 0)
     with ModelServer(script=script) as server:
         client = client_of(server, max_retries=0)
         case = Case("x", check=polite if kind == "sync" else awaiting)

@@ -185,7 +185,7 @@ def test_a_margin_that_makes_no_sense_is_refused(margin):
 def test_an_experiments_one_verdict_is_that_of_compare_on_its_logs(margin, agent, tmp_path):
     cases = [Case(f"q{number}", expected="yes", id=f"q{number}") for number in range(24)]
     experiment = Suite(seed=1).experiment({"old": breaks(), "new": agent}, cases, 12, margin=margin, log=tmp_path)
-    logs = {Results.load(path)._info.variant: Results.load(path) for path in tmp_path.glob("*.jsonl")}
+    logs = {Results.load(path).run_info.variant: Results.load(path) for path in tmp_path.glob("*.jsonl")}
     verdict = compare(logs["old"], logs["new"]).verdict()
     assert experiment.verdicts["new"] == {"pass": "no_worse", "fail": "worse"}.get(verdict.status, verdict.status)
     assert verdict.reason in experiment.summary() and "lead" not in experiment.summary().lower()

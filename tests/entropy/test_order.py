@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from entropy import AgentRun, Case, LLMCall, Results, Suite, ToolCall, Trial, current_trial, record
-from entropy._records.order import matched_in_order
 from entropy.sdk import BaseAdapter, UsageError
+from entropy_core.records.order import matched_in_order
 
 
 def call(name, *branch, **fields):
@@ -50,7 +50,7 @@ def schedule(plan, rng, branch=()):
 @given(PLANS)
 def test_every_schedule_of_a_plan_has_one_signature(plan):
     runs = [schedule(plan, random.Random(seed)) for seed in range(4)]
-    assert len({trial(*events)._signature for events in runs}) == 1
+    assert len({trial(*events).facts.signature for events in runs}) == 1
     assert sorted(trial(*runs[0]).path) == sorted(event.name for event in runs[0])
 
 
@@ -128,7 +128,7 @@ def test_a_deterministic_agent_with_parallel_branches_has_no_entropy_and_meets_e
 @pytest.mark.parametrize("step", [0, None])
 def test_a_call_that_is_tried_again_is_one_step_with_its_last_outcome(step):
     retried = trial(call("pay", id="c1", step=step, error="busy"), call("pay", id="c1", step=step, result="ok"))
-    assert retried._signature == trial(call("pay", id="c9", step=step))._signature
+    assert retried.facts.signature == trial(call("pay", id="c9", step=step)).facts.signature
     assert [made.result for made in retried.steps] == ["ok"]
     assert len(retried.run.tool_calls) == 2
 

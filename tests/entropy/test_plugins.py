@@ -21,13 +21,13 @@ from entropy import (
     register_plugin,
     wrap,
 )
-from entropy._plugins import factory
+from entropy_core.adapters import finding
 from processes import python
 
 
 @pytest.fixture(autouse=True)
 def registrations(monkeypatch):
-    monkeypatch.setattr(factory, "_registered", {})
+    monkeypatch.setattr(finding, "_registered", {})
 
 
 class Bot:
@@ -116,7 +116,7 @@ def test_listing_and_matching_load_nothing_heavy():
         import sys, entropy
         assert "mcp" in entropy.list_adapters()
         entropy.find_adapter(print)
-        assert not {"entropy._dataset", "entropy._results.trial", "entropy._engine"} & set(sys.modules)
+        assert not {"entropy._dataset", "entropy._results", "entropy_wire.wire"} & set(sys.modules)
         from entropy import *
         print(*{name.partition(".")[0] for name in sys.modules})
         """

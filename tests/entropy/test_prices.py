@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entropy import LLMCall, Price
-from entropy._calls.dialects import Completion, PromptReader, dialect_for, read_completion
-from entropy._calls.price_list import Listing, price_of_reply
-from entropy._calls.prices import Pricer, reply_price
+from entropy_wire.dialects import Completion, PromptReader, dialect_for, read_completion
+from entropy_wire.prices.price_list import Listing, price_of_reply
+from entropy_wire.prices.pricer import Pricer, reply_price
 
 OPENAI = "https://api.openai.com/v1/chat/completions"
 ANTHROPIC = "https://api.anthropic.com/v1/messages"

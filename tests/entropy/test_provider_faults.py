@@ -7,9 +7,9 @@ import pytest
 from openai.types.responses import ResponseError
 
 from entropy import RunError
-from entropy._calls.dialects import read_completion
-from entropy._calls.faults import judge_reply
 from entropy_testing import Drop, Fault, ModelServer, Raw, Reply
+from entropy_wire.dialects import read_completion
+from entropy_wire.providers.faults import judge_reply
 from outages import sdk_error
 
 

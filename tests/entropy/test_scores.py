@@ -114,7 +114,7 @@ def test_the_mean_is_over_cases_and_the_summary_says_how_many_trials_had_none(tm
 
 def scored(values):
     blank = Trial("a", 0, "passed", "", AgentRun())
-    return summarize_scores([blank._with(scores={"s": value}) for value in case] for case in values)["s"]
+    return summarize_scores([blank.replace(scores={"s": value}) for value in case] for case in values)["s"]
 
 
 def test_the_interval_of_one_case_is_students_or_clopper_and_pearsons():

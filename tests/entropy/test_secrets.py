@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from endpoints import endpoint
 from entropy import Case, Redactor, Results, Suite, ToolCall, compare, printable, record
-from entropy._calls.dialects import read_completion
 from entropy_report import write_report
 from entropy_testing import Fault, ModelServer, Reply
+from entropy_wire.dialects import read_completion
 from log_samples import FULL, logged, reply
 
 SECRETS = {
@@ -73,7 +73,7 @@ def test_a_named_value_is_masked_at_any_depth_of_json_and_the_rest_is_kept(secre
     found = {"before": "key", name: secret, "tokens": "after"}
     for _ in range(depth):
         found = json.dumps(found)
-    assert Redactor()._finds_in_json(json.dumps(found)) or secret == "[redacted]"
+    assert Redactor().finds_in_json(json.dumps(found)) or secret == "[redacted]"
     found = Redactor()(found)
     for _ in range(depth):
         found = json.loads(found)
@@ -112,7 +112,7 @@ def test_a_key_that_a_stream_split_is_masked_and_its_exchange_says_so(log, monke
     chunks = [json.dumps({"choices": [{"index": 0, "delta": {"content": piece}}]}) for piece in pieces]
     stream = reply("".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"]), content_type="text/event-stream")
     clean = reply('{"choices": [{"message": {"content": "AIza is no key"}}]}')
-    for (trial,) in logged(log, [FULL._with(_exchanges=(stream, clean))]):
+    for (trial,) in logged(log, [FULL.replace(exchanges=(stream, clean))]):
         masked, untouched = trial.exchanges
         assert read_completion("chat", masked.content_type, masked.body).text == "It is [redacted]."
         assert (masked.redacted, untouched) == (True, clean)
@@ -144,7 +144,7 @@ def test_replies_lose_what_traces_lose(log):
         reply(json.dumps({"choices": [{"message": {"tool_calls": [call]}}]})),
         reply('{"error": {"message": "Incorrect API key provided: FAKE3456789"}}', status=401, ok=False),
     )
-    (trial,), _ = logged(log, [FULL._with(_exchanges=exchanges)])
+    (trial,), _ = logged(log, [FULL.replace(exchanges=exchanges)])
     assert [(found.redacted, b"FAKE" in found.body) for found in trial.exchanges] == [(True, False)] * 3
     for found in trial.exchanges[:2]:
         (asked,) = read_completion(found.dialect, found.content_type, found.body).tool_calls

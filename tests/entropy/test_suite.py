@@ -21,7 +21,7 @@ from entropy import (
     from_factory,
     traced_tool,
 )
-from entropy._engine import progress
+from entropy._running import progress
 from processes import python
 
 ONE = [Case("x", expected="x")]

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from entropy import TrialDeps, UsageError
-from entropy._identity.fingerprint import fingerprint
+from entropy._fingerprints.fingerprint import fingerprint
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ SUBJECTS = [
 ]
 # Providers retire models, so the default has to follow them.
 ALLOWED = ("AnthropicAdapter: the default of model was", "from_anthropic: the default of model was")
+ALLOWED += ("TrialRunner: _",)  # only the suite makes one
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)

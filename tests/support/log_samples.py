@@ -4,12 +4,13 @@ import json
 import sys
 
 from entropy import AgentRun, CaseInfo, Gate, LLMCall, Message, Results, RunError, ToolCall, Trial
-from entropy._log.schema import header_line
-from entropy._log.writer import LogWriter
-from entropy._records.exchange import Exchange, RequestDigests
-from entropy._records.texts import SharedText
-from entropy._results.about import RunInfo
-from entropy._results.trial import Clock, Retried, Usage
+from entropy._logs.traces import FrugalLogWriter
+from entropy_core.log.schema import header_line
+from entropy_core.records.exchange import Exchange, RequestDigests, Retried
+from entropy_core.records.texts import SharedText
+from entropy_core.trials.about import RunInfo
+from entropy_core.trials.trial import Clock, Usage
+from entropy_wire.wire import HttpWire
 
 REQUEST = {"request": RequestDigests("exact", ("1", "2", "3")), "sent": ("{}", "[]", '"hø"'), "url": "127.0.0.1:9/v1"}
 LONG_PROMPT = "system: Be brief.\nuser: hi\nuser: hi"
@@ -32,25 +33,25 @@ FULL = Trial(
     "timeout",
     "timed out",
     AgentRun(input="hi", events=EVENTS, latency_ms=5.0, error=RunError(type="TimeoutError", kind="timeout")),
-)._with(
+).replace(
     criterion="expected 'ok'",
     scores={"tone": 0.5, "short": 1},
     seed=2**62,
     seeded_globals=True,
     redrawn=True,
     retries=3,
-    _in_doubt=True,
-    _lacks_calls=True,
-    _forbids="unknown",
-    _tools_seen="partly",
-    _notes=("A note.",),
-    _usage=Usage(1, 3, 2, 0.25),
-    _budgeted=Usage(1, 3, 2, 0.0),
-    _on_the_wire=True,
-    _lost_a_call=True,
-    _clock=Clock(1798600000.5, 3600),
-    _retried=(Retried("127.0.0.1:9", 503, 2), Retried("127.0.0.1:9", None, 1)),
-    _exchanges=(
+    in_doubt=True,
+    lacks_calls=True,
+    forbids="unknown",
+    tools_seen="partly",
+    notes=("A note.",),
+    usage=Usage(1, 3, 2, 0.25),
+    budgeted=Usage(1, 3, 2, 0.0),
+    on_the_wire=True,
+    lost_a_call=True,
+    clock=Clock(1798600000.5, 3600),
+    retried=(Retried("127.0.0.1:9", 503, 2), Retried("127.0.0.1:9", None, 1)),
+    exchanges=(
         reply('{"text": "hø"}'),
         reply(bytes(range(255, -1, -1)), dialect="bedrock", content_type="application/octet-stream", served=True),
         reply("", caller="check", status=None, ok=False, lost=True, turn=1),
@@ -62,7 +63,7 @@ def logged(path, trials):
     """Write a log, and give its trials as the run would hold them, and as they load."""
     info = RunInfo("agent", 1, 1, Gate(0.9), label="prompt v7", variant="new", commit="0" * 40)
     cases = [CaseInfo(name) for name in dict.fromkeys(trial.case_id for trial in trials)]
-    writer = LogWriter(path, resume=False)
+    writer = FrugalLogWriter(path, HttpWire(listens=True))
     try:
         settings = {"seed": 1, "timeout": 300, "equivalent": None}
         writer.begin(header_line(info, cases, settings, {}, {"python": "3.11.7"}))
@@ -81,4 +82,4 @@ def rewrite(path, found):
 
 if __name__ == "__main__":
     calls = [LLMCall(input_text=SharedText(LONG_PROMPT.split("\n")[:size])) for size in (2, 3)]
-    logged(sys.argv[1], [FULL, BARE._with(_run=AgentRun(output="ok", events=calls))])
+    logged(sys.argv[1], [FULL, BARE.replace(run=AgentRun(output="ok", events=calls))])

@@ -96,7 +96,7 @@ def _members(cls):
 
 
 def _hooks():
-    from entropy._plugins import hookspecs
+    from entropy_core import hookspecs
 
     return {name: _function(spec) for name, spec in vars(hookspecs).items() if name.startswith("entropy_")}
 

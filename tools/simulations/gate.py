@@ -109,7 +109,7 @@ def settled(gate: Gate, rates: Sequence[float], trials: int, runs: int) -> float
     while len(decided) < runs:
         first = results(rng, rates, trials)
         if needed := gate.judge(first).trials_needed:
-            rounds = gate._rounds(list(first.cases), first._info)
+            rounds = gate._rounds(list(first.cases), first.run_info)
             rounds.add([case.trials for case in first.cases.values()])
             more = rng.random((needed // len(rates), len(rates))) < np.array(rates)
             rounds.add_outcomes(more, ~more)

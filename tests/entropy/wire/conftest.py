@@ -1,6 +1,8 @@
 import pytest
 
-from entropy._calls import limiter, retrying, sending
+from entropy_core.tracing import retrying
+from entropy_wire.providers import limiter
+from entropy_wire.sending import sender
 
 
 @pytest.fixture
@@ -11,6 +13,6 @@ def quick_restarts(monkeypatch):
 @pytest.fixture
 def little_patience(monkeypatch, quick_restarts):
     """The same rules, with far shorter waits."""
-    monkeypatch.setattr(sending, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(sender, "FIRST_PAUSE", 0.001)
     for name, seconds in {"OUTAGE": 1.0, "THROTTLE": 1.0, "SCOUT": 0.1, "_PROBE": 0.02}.items():
         monkeypatch.setattr(limiter, f"{name}_SECONDS", seconds)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from endpoints import endpoint
 from entropy import AgentRun, Case, LLMCall, Results, Suite, record
-from entropy._log.repeats import Packer, unpack
+from entropy_core.log.repeats import Packer, unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
 

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from entropy import Case, Suite, from_anthropic, from_langchain, from_openai, from_pydanticai, traced_tool
-from entropy.sdk import read_completion, read_messages
+from entropy.tools import read_completion, read_messages
 from provider_replies import (
     DONE,
     HI,

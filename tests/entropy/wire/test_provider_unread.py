@@ -15,8 +15,8 @@ from openai.types.chat import ChatCompletionMessage, ChatCompletionMessageToolCa
 from openai.types.responses import ResponseOutputItem
 
 from entropy import Budget, Case, LLMCall, Results, Suite, find_adapter, from_langchain, record, traced_tool
-from entropy._calls.dialects import anthropic, bedrock, gemini, responses
 from entropy.sdk import Interceptor, intercepted
+from entropy_wire.dialects import anthropic, bedrock, gemini, responses
 from provider_replies import (
     DONE,
     HI,

@@ -11,8 +11,8 @@ import pytest
 import requests
 
 from entropy import Case, EntropyWarning, Results, Suite, judged
-from entropy._calls import limiter
 from entropy_testing import Drop, Fault, ModelServer, Raw, Reply, get_weather, weather_script
+from entropy_wire.providers import limiter
 from model_clients import ask
 from raw_loops import client_of, openai_loop, say, text_of
 from simulated import faults

@@ -61,7 +61,7 @@ def shop(tmp_path, monkeypatch):
     def script(talk):
         return Reply(tool="look", args={}) if talk.user[0] in ("hi", "bye") and not talk.results else Reply("done")
 
-    monkeypatch.setattr("entropy._engine.resuming.fingerprint", lambda value: "unseen")
+    monkeypatch.setattr("entropy._running.resuming.fingerprint", lambda value: "unseen")
     with ModelServer(script=script) as server:
         yield Shop(tmp_path, server)
 

@@ -1,6 +1,6 @@
 """EntroPy's adapter for Anthropic clients."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import AnthropicAdapter, is_client
 

@@ -6,15 +6,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
-from entropy.sdk import (
-    AdapterError,
-    BaseAdapter,
-    Trace,
-    UsageError,
-    has_base,
-    require_framework,
-    require_whole,
-)
+from entropy_core.sdk import AdapterError, BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 from ._messages import blocks_of, messages_of
 from ._recorder import ask, text_of

@@ -4,7 +4,7 @@ import copy
 from itertools import takewhile
 from typing import Any
 
-from entropy.sdk import ChatImage, ChatMessage, UsageError, as_chat, as_text, is_chat
+from entropy_core.sdk import ChatImage, ChatMessage, UsageError, as_chat, as_text, is_chat
 
 _BLOCKS = {"text", "image", "document", "search_result"}
 _OTHER_APIS = {"image_url", "input_image", "input_text", "output_text", "input_audio", "input_file", "file"}

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from entropy.sdk import ToolCall, TraceBuilder, as_text, has_base, run_in_thread
+from entropy_core.sdk import ToolCall, TraceBuilder, as_text, has_base, run_in_thread
 
 if TYPE_CHECKING:
     from anthropic.types import Message

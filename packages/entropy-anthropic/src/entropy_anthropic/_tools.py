@@ -16,7 +16,7 @@ from anthropic.lib.tools import (
 )
 from anthropic.types import ToolUseBlock
 
-from entropy.sdk import TraceBuilder, UsageError, as_text, run_in_thread
+from entropy_core.sdk import TraceBuilder, UsageError, as_text, run_in_thread
 
 _SDK_TOOLS = (BetaFunctionTool, BetaAsyncFunctionTool, BetaBuiltinFunctionTool, BetaAsyncBuiltinFunctionTool)
 _RESULT_BLOCKS = {"text": "text", "image": "source", "document": "source", "search_result": "source"}

@@ -1,6 +1,6 @@
 """EntroPy adapter for classic AutoGen and AutoGen AgentChat."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import AutoGenAdapter, is_autogen
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 if TYPE_CHECKING:
     from ._agentchat.chat import Chat as AgentChatChat

@@ -19,7 +19,7 @@ from pathlib import PurePath
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from entropy.sdk import BaseAdapter
+from entropy_core.sdk import BaseAdapter
 
 _T = TypeVar("_T")
 _Names = frozenset[str]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, NoReturn
 
-from entropy import EntropyError
-from entropy.sdk import PendingLLMCall, TraceBuilder
+from entropy_core import EntropyError
+from entropy_core.sdk import PendingLLMCall, TraceBuilder
 
 # AutoGen's default prompts ask the model to end with this word.
 _END_MARK = re.compile(r"\s*\bTERMINATE\.?\s*\Z")

@@ -1,21 +1,31 @@
 """The EntroPy command line, and the pieces with which a plugin adds a command to it."""
 
-# ruff: noqa: F405
-import importlib as _importlib
-import typing as _typing
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from ._codes import BAD_USAGE, CRASHED, FAILED, FINE, UNDECIDED
 from ._main import main
 
-if _typing.TYPE_CHECKING:
-    from ._pieces import *  # noqa: F403
+if TYPE_CHECKING:
+    from ._endpoints import endpoint_options
+    from ._loading import cases_options, load_agent, load_cases, selection_options
+    from ._messages import held_warnings, tell
+    from ._options import FILE, budget_options, json_option, make_budget, make_suite, suite_options
+    from ._outcome import check_reports, exit_code, was_measured, write_reports
+    from ._show import trace_lines
+    from ._streams import reserved_stdout
 else:
+    # Loaded on first use, so that `main` is running, and gives the exit code, if an import fails.
+    _HOMES = ("._endpoints", "._loading", "._messages", "._options", "._outcome", "._show", "._streams")
 
-    def __getattr__(name: str) -> object:
-        # Loaded on first use, so that `main` is running, and gives the exit code, if an import fails.
+    def __getattr__(name):
         if name not in __all__:
-            raise AttributeError(f"module 'entropy_cli' has no attribute {name!r}")
-        return getattr(_importlib.import_module("._pieces", __name__), name)
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        modules = (import_module(home, __name__) for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+    def __dir__():
+        return __all__
 
 
 __all__ = [

@@ -13,7 +13,7 @@ import click
 
 import entropy
 from entropy import BaseAdapter, Case, Dataset, EntropyWarning, Results, UsageError
-from entropy.sdk import import_named, spelling_settings
+from entropy.tools import import_named, spelling_settings
 
 from ._endpoints import bind_url, is_url, require_a_url_for_its_flags
 from ._options import FILE, together

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import entropy
-from entropy.sdk import install_command, plugin_commands, spelling_settings
+from entropy.tools import install_command, plugin_commands, spelling_settings
 
 from ._adapters import adapters
 from ._codes import BAD_USAGE, FINE

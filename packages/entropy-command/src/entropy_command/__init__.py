@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import CommandAdapter
 

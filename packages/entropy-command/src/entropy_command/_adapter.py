@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from entropy.sdk import (
+from entropy_core.sdk import (
     AgentRun,
     BaseAdapter,
     ErrorKind,
@@ -22,8 +22,9 @@ from entropy.sdk import (
     as_text,
     current_trial,
     require_whole,
-    run_program,
 )
+
+from ._programs import run_program
 
 _INPUT, _HISTORY, _SESSION = "{input}", "{history}", "{session}"
 _SHELLS = {"sh", "ash", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"}

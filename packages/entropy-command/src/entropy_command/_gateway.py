@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar, cast
 import h11
 import httpx
 
-from entropy.sdk import UsageError
+from entropy_core.sdk import UsageError
 
 from ._upstreams import Upstream
 

@@ -1,6 +1,6 @@
 """EntroPy's adapter for CrewAI crews, agents and flows."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import CrewAIAdapter, is_runnable
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 
 def is_runnable(value: object) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from entropy.sdk import Forks, TraceBuilder, as_text
+from entropy_core.sdk import Forks, TraceBuilder, as_text
 
 from ._isolation import flow_definition
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from entropy.sdk import UsageError
+from entropy_core.sdk import UsageError
 
 from ._isolation import agent_templates, task_templates
 

@@ -28,7 +28,7 @@ from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.utilities.rpm_controller import RPMController
 from pydantic import BaseModel
 
-from entropy.sdk import require_attributes
+from entropy_core.sdk import require_attributes
 
 MEMORY_IS_SHARED = (
     "CrewAI's memory is one store for all trials, so a trial may recall what another did. "

@@ -13,7 +13,7 @@ from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.i18n import I18N_DEFAULT
 from crewai.utilities.string_utils import sanitize_tool_name
 
-from entropy.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text
+from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text
 
 from ._tools import intercept_tool
 

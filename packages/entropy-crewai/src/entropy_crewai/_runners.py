@@ -12,7 +12,7 @@ from crewai.flow.human_feedback import HumanFeedbackResult
 from crewai.lite_agent_output import LiteAgentOutput
 from crewai.tasks.task_output import TaskOutput
 
-from entropy.sdk import ChatMessage, TraceBuilder, UsageError, as_chat, as_text, is_chat, run_in_thread
+from entropy_core.sdk import ChatMessage, TraceBuilder, UsageError, as_chat, as_text, is_chat, run_in_thread
 
 from ._inputs import WatchedState, named_inputs, placeholders, refuse_unfilled, refuse_unused
 from ._isolation import (

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from entropy.sdk import UsageError
+from entropy_core.sdk import UsageError
 
 _ADVICE = "Build it inside the method or tool that uses it, or keep it in an attribute of the flow."
 _SHARED = (

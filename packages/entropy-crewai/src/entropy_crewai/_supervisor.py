@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from crewai.events.stream_context import add_stream_sink, reset_stream_sinks
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_scoped_hooks, scoped_hooks
 
-from entropy.sdk import TooManyModelCalls, TraceBuilder, UnsupportedFramework
+from entropy_core.sdk import TooManyModelCalls, TraceBuilder, UnsupportedFramework
 
 from ._branches import Branches
 from ._isolation import MEMORY_IS_SHARED

@@ -18,7 +18,7 @@ from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
 from crewai.tools.tool_usage import ToolUsage
 from crewai.utilities.string_utils import sanitize_tool_name
 
-from entropy.sdk import TraceBuilder, call_mcp_tool, require_attributes
+from entropy_core.sdk import TraceBuilder, call_mcp_tool, require_attributes
 
 # Each of these makes CrewAI add tools when it runs.
 _SOURCES_OF_TOOLS = ("mcps", "apps", "memory", "skills", "multimodal", "allow_code_execution", "a2a")

@@ -14,7 +14,8 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from entropy import EntropyError, run_in_thread
+from entropy_core import EntropyError
+from entropy_core.sdk import run_in_thread
 
 # Given no host, Dask listens on every interface, and opens a socket towards the internet to learn its own address.
 _LOOPBACK = "127.0.0.1"

@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from entropy import UsageError, require_whole
+from entropy_core.sdk import UsageError, require_whole
 
 from ._cluster import local_cluster
 from ._host import building
@@ -19,7 +19,7 @@ from ._pool import Pool
 from ._shipping import pack_runner, started_by_import
 
 if TYPE_CHECKING:
-    from entropy import TrialRunner, Workers
+    from entropy_core import TrialRunner, Workers
 
 _CONNECT_SECONDS = 30
 
@@ -62,7 +62,7 @@ class DaskExecutor:
         Raises:
             UsageError: Dask is not installed, or the agent or a case cannot be pickled.
         """
-        from entropy import Workers
+        from entropy_core import Workers
 
         if building.get():  # each worker would start a cluster, whose workers would do the same
             raise started_by_import("The agent's module")

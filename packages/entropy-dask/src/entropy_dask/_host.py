@@ -12,12 +12,12 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from entropy import Redactor
+from entropy_core.sdk import Redactor
 
 from ._shipping import pack_trial
 
 if TYPE_CHECKING:
-    from entropy import Trial, TrialRunner
+    from entropy_core import Trial, TrialRunner
 
 Order = tuple[int, int, int]  # a ticket, a case's position and a trial's index
 Report = tuple[int, bytes | str]  # a ticket, and its pickled trial or why the run cannot go on

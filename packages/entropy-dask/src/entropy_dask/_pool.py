@@ -17,13 +17,14 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from entropy import EntropyError, UsageError
+from entropy_core import EntropyError
+from entropy_core.sdk import UsageError
 
 from . import _host
 from ._shipping import unpack_trial
 
 if TYPE_CHECKING:
-    from entropy import Trial, TrialRunner
+    from entropy_core import Trial, TrialRunner
 
 _MOST_DEATHS = 3
 _ROLL_CALL_SECONDS = 0.2

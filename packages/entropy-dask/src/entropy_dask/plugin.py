@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from entropy import hookimpl
+from entropy_core.sdk import hookimpl
 
 from ._executor import DaskExecutor
 
 if TYPE_CHECKING:
-    from entropy import Executor
+    from entropy_core import Executor
 
 
 @hookimpl

@@ -1,6 +1,6 @@
 """EntroPy adapter for Google's Agent Development Kit."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import GoogleADKAdapter, is_adk
 

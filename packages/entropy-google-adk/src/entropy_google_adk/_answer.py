@@ -12,7 +12,7 @@ from google.adk.workflow import BaseNode
 from google.genai import types
 from pydantic import TypeAdapter
 
-from entropy.sdk import AdapterError, as_text, has_base
+from entropy_core.sdk import AdapterError, as_text, has_base
 
 from ._content import own_result, text_of
 

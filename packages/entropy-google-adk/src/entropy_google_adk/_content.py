@@ -10,7 +10,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.workflow import START, BaseNode, Workflow
 from google.genai import types
 
-from entropy.sdk import ChatImage, UsageError, as_chat, as_text, brief
+from entropy_core.sdk import ChatImage, UsageError, as_chat, as_text, brief
 
 
 class Input(NamedTuple):

@@ -26,7 +26,7 @@ from google.adk.utils import _sync_runner
 from google.adk.workflow import START, BaseNode, FunctionNode
 from pydantic import BaseModel
 
-from entropy.sdk import has_base, require_attributes, run_in_thread
+from entropy_core.sdk import has_base, require_attributes, run_in_thread
 
 require_attributes(_sync_runner, "use_sync_callable_runner")
 require_attributes(LlmAgent, "canonical_model_async")

@@ -14,7 +14,7 @@ from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from entropy.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text, has_base
+from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text, has_base
 
 from ._branches import Branches
 from ._content import request_text, text_of

@@ -17,7 +17,7 @@ from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService, Session
 from google.genai import types
 
-from entropy.sdk import AdapterError, TraceBuilder, UsageError, as_text
+from entropy_core.sdk import AdapterError, TraceBuilder, UsageError, as_text
 
 from ._answer import Answer
 from ._content import read_input, text_of

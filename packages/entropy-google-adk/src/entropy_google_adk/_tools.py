@@ -10,7 +10,7 @@ from google.adk.tools.base_toolset import BaseToolset
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import FunctionNode
 
-from entropy.sdk import TraceBuilder, call_mcp_tool, has_base, require_attributes
+from entropy_core.sdk import TraceBuilder, call_mcp_tool, has_base, require_attributes
 
 TRANSFER = "transfer_to_agent"
 

@@ -1,6 +1,6 @@
 """EntroPy's adapter for an agent behind an HTTP endpoint."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import HTTPAdapter, is_url
 

@@ -8,28 +8,25 @@ from collections.abc import Mapping
 from time import time
 from typing import TYPE_CHECKING, Any
 
-from entropy.sdk import (
+from entropy_core.sdk import (
     AgentRun,
     BaseAdapter,
     LLMCall,
-    ToolCall,
     TraceBuilder,
     UsageError,
     as_chat,
     as_text,
     chat_text,
-    read_completion,
     require_whole,
     setting,
 )
 
 from ._answers import NoAnswer, read_answer
+from ._chat import read_chat
 from ._json import HISTORY, INPUT, SESSION, checked_body, fill, texts_in
 
 if TYPE_CHECKING:
     from ._endpoint import Reply
-
-_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 
 
 def is_url(value: object) -> bool:
@@ -142,23 +139,20 @@ class HTTPAdapter(BaseAdapter):
 
     def _read_chat(self, reply: Reply, call: dict[str, Any]) -> str:
         """The reply's text. What it says of itself goes into ``call``, also when it is an error."""
-        said = read_completion("chat", reply.content_type, reply.body)
-        call |= {name: getattr(said, name) for name in _USAGE}
-        call |= {"output_text": said.text, "response_model": said.model, "latency_ms": reply.seconds * 1000}
-        if said.error:
-            raise self._endpoint.failure("answered with an error", said.error)
-        if not said.finished:
-            raise self._endpoint.failure("sent a reply that is not a whole chat completion", reply.text)
-        call["asked"] = said.tool_calls
-        return said.text
+        call["latency_ms"] = reply.seconds * 1000
+        try:
+            answer, call["asked"] = read_chat(reply.content_type, reply.text, call)
+        except NoAnswer as error:
+            raise self._endpoint.failure(str(error), error.part or reply.text) from None
+        return answer
 
     def _record(self, builder: TraceBuilder, messages: Any, call: dict[str, Any]) -> None:
         """The request is one model call. Its host keeps it from being priced as a hosted model of the same name."""
         asked, error = call.pop("asked", ()), builder.error and builder.error.message
         known: dict[str, Any] = {"model": self._model, "host": self._endpoint.host, "error": error}
         builder.add(LLMCall(input_text=chat_text(messages), **known, **call))
-        for tool in asked:  # as on the wire, we know only that it was asked for
-            builder.add(ToolCall(name=tool.name, arguments=tool.arguments, id=tool.id, step=0, origin="wire"))
+        for tool in asked:
+            builder.add(tool)
 
 
 def _plain(value: Any) -> Any:

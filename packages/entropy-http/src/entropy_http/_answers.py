@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from entropy.sdk import as_text
+from entropy_core.sdk import as_text
 
 from ._json import pick
 
@@ -31,9 +31,9 @@ class NoAnswer(Exception):
 def read_answer(content_type: str, text: str, path: str | None) -> Any:
     """The value at the dotted ``path``, or without one the whole reply. Raises ``NoAnswer`` if there is none."""
     body, content_type = text.removeprefix("\ufeff"), content_type.lower()
-    if (events := _events(content_type, body)) is not None:
+    if (events := stream_events(content_type, body)) is not None:
         return _joined(events, path)
-    if (value := _parsed(body)) is _NOT_JSON:
+    if (value := parsed_json(body)) is _NOT_JSON:
         if path or "json" in content_type:
             raise NoAnswer("sent a reply that is not JSON")
         return text
@@ -49,7 +49,7 @@ def read_answer(content_type: str, text: str, path: str | None) -> Any:
     return answer
 
 
-def _parsed(text: str) -> Any:
+def parsed_json(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -75,7 +75,7 @@ def _reports_error(part: dict[str, Any], step: str) -> bool:
     return bool(part.get("error") or labelled or (part.get("errors") and not answered))
 
 
-def _events(content_type: str, body: str) -> list[Any] | None:
+def stream_events(content_type: str, body: str) -> list[Any] | None:
     """The events of a stream, or ``None`` for another reply. Servers mislabel streams, so the text counts too."""
     lines = _LINE_END.split(body)
     filled = [line for line in lines if line.strip()]
@@ -85,7 +85,7 @@ def _events(content_type: str, body: str) -> list[Any] | None:
     if "event-stream" in content_type or looks_sent:
         return _server_events(lines)
     labelled = _JSON_LINES.search(content_type)
-    if labelled or (len(filled) > 1 and all(isinstance(_parsed(line), dict) for line in filled[:2])):
+    if labelled or (len(filled) > 1 and all(isinstance(parsed_json(line), dict) for line in filled[:2])):
         return [_event("message", line.lstrip("\x1e")) for line in filled if line != "[DONE]"]
     return None
 
@@ -107,7 +107,7 @@ def _server_events(lines: list[str]) -> list[Any]:
     # A piece of plain text may happen to be JSON, as 42 is, so the events of one name are all read alike.
     parsed = defaultdict(list)
     for name, text in sent:
-        parsed[name].append(_parsed(text))
+        parsed[name].append(parsed_json(text))
     as_json = {name for name, values in parsed.items() if _are_json(values)}
     as_json |= {name for name, text in sent if text.startswith('{"') and '":' in text}  # cut short, perhaps
     return [_event(name, text) if name in as_json else _Text({name: text}) for name, text in sent]
@@ -124,7 +124,7 @@ class _Text(dict[str, str]):
 
 
 def _event(name: str, text: str) -> Any:
-    if (value := _parsed(text)) is _NOT_JSON:
+    if (value := parsed_json(text)) is _NOT_JSON:
         raise NoAnswer("streamed an event that is not whole JSON", text)
     return _Text({name: value}) if isinstance(value, str) else value
 

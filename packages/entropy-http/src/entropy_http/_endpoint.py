@@ -16,19 +16,10 @@ from urllib.parse import quote, unquote
 
 import httpx
 
-from entropy.sdk import (
-    ErrorKind,
-    Redactor,
-    RunError,
-    Throttle,
-    TraceBuilder,
-    UsageError,
-    off_the_wire,
-    printable,
-    setting,
-)
+from entropy_core.sdk import ErrorKind, Redactor, RunError, TraceBuilder, UsageError, off_the_wire, printable, setting
 
 from ._json import HISTORY, INPUT, SESSION
+from ._throttle import Throttle
 
 _CONNECT_SECONDS = 10.0
 _MOST_REDIRECTS = 5

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from entropy.sdk import UsageError, brief, setting
+from entropy_core.sdk import UsageError, brief, setting
 
 INPUT, HISTORY, SESSION = "{input}", "{history}", "{session}"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from entropy.sdk import fault_kind
+from entropy.tools import fault_kind
 
 from ._scores import Record
 

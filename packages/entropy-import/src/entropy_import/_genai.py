@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from entropy import LLMCall, Message, ToolCall
-from entropy.sdk import Event, PromptMessage, as_text, read_messages
+from entropy.sdk import Event, as_text
+from entropy.tools import PromptMessage, read_messages
 
 from ._spans import Attributes, Span
 

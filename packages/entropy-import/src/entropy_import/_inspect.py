@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from entropy import LogError
-from entropy.sdk import ImportedRun, as_text, read_messages
+from entropy.sdk import ImportedRun, as_text
+from entropy.tools import read_messages
 
 from ._errors import error_fields
 from ._files import Archive

@@ -1,6 +1,6 @@
 """EntroPy's adapter for LangChain runnables, chains and chat models."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import LangChainAdapter, is_runnable
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 if TYPE_CHECKING:
     from ._runner import Runner

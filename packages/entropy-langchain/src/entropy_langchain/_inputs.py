@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 
-from entropy.sdk import UsageError, as_chat, as_text, is_chat
+from entropy_core.sdk import UsageError, as_chat, as_text, is_chat
 
 from ._shapes import Shape
 

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from langchain_core.tools import BaseTool, ToolException
 
-from entropy.sdk import TraceBuilder, call_mcp_tool, require_attributes
+from entropy_core.sdk import TraceBuilder, call_mcp_tool, require_attributes
 
 _builder: ContextVar[TraceBuilder | None] = ContextVar("entropy_langchain_intercepted", default=None)
 _lock = threading.RLock()

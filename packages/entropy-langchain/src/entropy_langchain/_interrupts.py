@@ -2,7 +2,7 @@
 
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 
-from entropy.sdk import as_text
+from entropy_core.sdk import as_text
 
 
 class InterruptWatcher(GraphCallbackHandler):

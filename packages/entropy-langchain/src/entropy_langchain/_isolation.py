@@ -19,7 +19,7 @@ from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.language_models import BaseLanguageModel
 
-from entropy.sdk import has_base, require_attributes
+from entropy_core.sdk import has_base, require_attributes
 
 from ._parts import is_storage
 from ._shapes import is_graph, keeps_history

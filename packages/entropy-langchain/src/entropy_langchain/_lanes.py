@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 from uuid import UUID
 
-from entropy.sdk import Forks, TraceBuilder
+from entropy_core.sdk import Forks, TraceBuilder
 
 Branch = tuple[str, ...]
 _HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")

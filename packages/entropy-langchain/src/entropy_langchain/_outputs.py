@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 
-from entropy.sdk import UsageError, as_text
+from entropy_core.sdk import UsageError, as_text
 
 from ._inputs import Request
 from ._shapes import Shape

@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
-from entropy.sdk import has_base, values_named_by
+from entropy_core.sdk import has_base, values_named_by
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
 _LARGEST_COLLECTION = 1_000  # more items than this are data, and not parts

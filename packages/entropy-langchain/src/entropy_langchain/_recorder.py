@@ -10,7 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
 from langchain_core.outputs import LLMResult
 
-from entropy.sdk import PendingLLMCall, TooManyModelCalls, TraceBuilder, as_text
+from entropy_core.sdk import PendingLLMCall, TooManyModelCalls, TraceBuilder, as_text
 
 from ._lanes import Lanes
 from ._tools import Origin, ToolRecorder, ToolTraits

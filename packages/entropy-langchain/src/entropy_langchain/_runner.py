@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tracers.context import register_configure_hook
 from langsmith import tracing_context
 
-from entropy.sdk import TraceBuilder, UsageError, run_in_thread
+from entropy_core.sdk import TraceBuilder, UsageError, run_in_thread
 
 from ._inputs import Request
 from ._intercepting import intercepting

@@ -14,7 +14,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.tools import BaseTool
 
-from entropy.sdk import has_base
+from entropy_core.sdk import has_base
 
 _HISTORY_KEYS = ("chat_history", "history")
 

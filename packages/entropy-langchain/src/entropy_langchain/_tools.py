@@ -14,7 +14,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
-from entropy.sdk import PendingToolCall, ToolCall, TraceBuilder, has_base
+from entropy_core.sdk import PendingToolCall, ToolCall, TraceBuilder, has_base
 
 from ._lanes import Branch, Lanes
 

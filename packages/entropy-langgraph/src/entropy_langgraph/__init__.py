@@ -1,6 +1,6 @@
 """EntroPy's adapter for LangGraph graphs and ``create_agent``."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import LangGraphAdapter, is_graph
 

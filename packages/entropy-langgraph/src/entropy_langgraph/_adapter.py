@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from entropy.sdk import UsageError, has_base, require_framework
+from entropy_core.sdk import UsageError, has_base, require_framework
 from entropy_langchain import LangChainAdapter
 
 

@@ -8,7 +8,7 @@ from llama_index.core.agent.workflow import AgentOutput, AgentStream, AgentWorkf
 from llama_index.core.tools import FunctionTool, ToolOutput
 from llama_index.core.workflow import Context, InputRequiredEvent
 
-from entropy.sdk import ChatImage, ChatMessage, TraceBuilder, private_copy, require_attributes, wrong_arguments
+from entropy_core.sdk import ChatImage, ChatMessage, TraceBuilder, private_copy, require_attributes, wrong_arguments
 
 
 class TrialAgent:

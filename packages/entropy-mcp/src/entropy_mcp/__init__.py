@@ -1,6 +1,6 @@
 """EntroPy's adapter for a tool on an MCP server."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import MCPAdapter
 from ._connection import is_client

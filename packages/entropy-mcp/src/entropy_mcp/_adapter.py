@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, NoReturn
 
-from entropy import EntropyError
-from entropy.sdk import BaseAdapter, Trace, UsageError, as_text, call_mcp_tool, require_framework
+from entropy_core import EntropyError
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, as_text, call_mcp_tool, require_framework
 
 from ._connection import Connection, error_code, is_client
 from ._payloads import answer_of, arguments_for, content_of, only_text, takes_a_list

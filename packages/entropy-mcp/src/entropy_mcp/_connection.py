@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
-from entropy.sdk import AdapterError, UsageError, has_base, require_attributes
+from entropy_core.sdk import AdapterError, UsageError, has_base, require_attributes
 
 _CONNECTION_CLOSED = -32000
 _REQUEST_TIMEOUT_IN_1X = 408

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from entropy.sdk import UsageError, as_chat, is_chat
+from entropy_core.sdk import UsageError, as_chat, is_chat
 
 _OPEN_ENDED = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
 

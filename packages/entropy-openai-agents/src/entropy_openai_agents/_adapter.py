@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework, require_whole
+from entropy_core.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework, require_whole
 
 from ._items import items_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents import Agent, FunctionTool, Handoff, Session, Tool, TResponseInputItem
 
-from entropy.sdk import require_attributes
+from entropy_core.sdk import require_attributes
 
 from ._models import RecordedModel
 from ._tools import RecordedServer, mcp_tools, watched

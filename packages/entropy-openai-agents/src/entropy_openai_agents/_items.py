@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from entropy.sdk import ChatImage, ChatMessage, as_chat, as_text
+from entropy_core.sdk import ChatImage, ChatMessage, as_chat, as_text
 
 _ROLES = ("system", "developer", "user", "assistant")
 _PARTS = ("input_text", "input_image", "input_file", "input_audio", "output_text", "refusal")

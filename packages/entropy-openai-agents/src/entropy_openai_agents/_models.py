@@ -7,7 +7,7 @@ from typing import Any
 
 from agents import Model, ModelBehaviorError, ModelResponse, ModelSettings
 
-from entropy.sdk import PendingLLMCall, has_base, require_attributes
+from entropy_core.sdk import PendingLLMCall, has_base, require_attributes
 
 from ._recorder import Recorder, current
 

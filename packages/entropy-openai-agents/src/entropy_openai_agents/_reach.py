@@ -6,7 +6,7 @@ from typing import Any
 
 from agents import Agent, FunctionTool, Handoff, Tool
 
-from entropy.sdk import values_named_by
+from entropy_core.sdk import values_named_by
 
 from ._isolation import handoff_agent, tool_agent
 

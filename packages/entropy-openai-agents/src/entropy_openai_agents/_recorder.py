@@ -10,7 +10,7 @@ from typing import Any
 from agents import Agent, RunHooks, Tool
 from agents.tool_context import ToolContext
 
-from entropy.sdk import Forks, PendingLLMCall, PendingToolCall, TraceBuilder, as_text
+from entropy_core.sdk import Forks, PendingLLMCall, PendingToolCall, TraceBuilder, as_text
 
 from ._items import request_text, text_of
 

@@ -15,7 +15,7 @@ from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming, RunS
 from agents import run as sdk
 from agents.models.multi_provider import MultiProvider
 
-from entropy.sdk import Forks, TraceBuilder, UsageError, require_attributes
+from entropy_core.sdk import Forks, TraceBuilder, UsageError, require_attributes
 
 from ._isolation import Copies
 from ._items import items_of

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from agents import Agent, FunctionTool, Tool
 
-from entropy.sdk import TraceBuilder, as_text, call_mcp_tool, has_base, require_attributes, run_in_thread
+from entropy_core.sdk import TraceBuilder, as_text, call_mcp_tool, has_base, require_attributes, run_in_thread
 
 from ._items import text_of
 from ._models import StandIn

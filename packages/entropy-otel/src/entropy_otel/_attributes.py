@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from entropy import LLMCall, Message, ToolCall, Trial
+from entropy_core import Trial
+from entropy_core.sdk import LLMCall, Message, ToolCall
 
 _LABELS = {"passed": "pass", "failed": "fail"}
 # A case without an id of its own gets the first words of its input, a digest, and a number if it repeats.

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from entropy import LLMCall, Message, Redactor, ToolCall, Trial, as_text
+from entropy_core import Trial
+from entropy_core.sdk import LLMCall, Message, Redactor, ToolCall, as_text
 
 Subject = Trial | LLMCall | ToolCall | Message
 

@@ -7,7 +7,8 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from entropy import LLMCall, Message, Redactor, Trial, UsageError, __version__
+from entropy_core import Trial, __version__
+from entropy_core.sdk import LLMCall, Message, Redactor, UsageError
 
 from . import _attributes, _content
 from ._timeline import Interval, timeline

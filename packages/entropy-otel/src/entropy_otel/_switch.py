@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from entropy import UsageError
+from entropy_core.sdk import UsageError
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider

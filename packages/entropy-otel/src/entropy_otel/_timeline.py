@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from entropy import AgentRun, Message
+from entropy_core.sdk import AgentRun, Message
 
 
 class Interval(NamedTuple):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from entropy import hookimpl
+from entropy_core.sdk import hookimpl
 
 from ._switch import active_exporter
 
 if TYPE_CHECKING:
-    from entropy import Trial
+    from entropy_core import Trial
 
 
 @hookimpl

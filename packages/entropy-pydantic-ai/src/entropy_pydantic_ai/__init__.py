@@ -1,6 +1,6 @@
 """EntroPy's adapter for PydanticAI."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import PydanticAIAdapter, is_agent
 

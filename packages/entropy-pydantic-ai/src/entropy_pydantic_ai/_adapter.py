@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, get_origin
 
-from entropy.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework
+from entropy_core.sdk import BaseAdapter, Trace, TrialDeps, UsageError, has_base, require_framework
 
 # The other arguments of Agent.run hold state, such as a history or a count, that trials would share.
 _OPTIONS = (

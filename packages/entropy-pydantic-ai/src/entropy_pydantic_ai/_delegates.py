@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pydantic_ai import Agent
 
-from entropy.sdk import Forks, TraceBuilder
+from entropy_core.sdk import Forks, TraceBuilder
 
 from ._recorder import Recorder
 

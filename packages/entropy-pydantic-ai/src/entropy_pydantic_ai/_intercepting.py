@@ -9,7 +9,7 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 
-from entropy.sdk import TraceBuilder, call_mcp_tool, has_base
+from entropy_core.sdk import TraceBuilder, call_mcp_tool, has_base
 
 
 @dataclass

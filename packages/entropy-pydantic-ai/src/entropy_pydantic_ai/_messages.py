@@ -19,7 +19,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestParameters
 
-from entropy.sdk import ChatImage, ChatMessage, as_chat, as_text, has_base, is_chat
+from entropy_core.sdk import ChatImage, ChatMessage, as_chat, as_text, has_base, is_chat
 
 _MEDIA = ("BinaryContent", "FileUrl", "UploadedFile", "TextContent")
 

@@ -26,7 +26,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 
-from entropy.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text
+from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text
 
 from ._intercepting import InterceptedToolset
 from ._messages import request_text

@@ -12,7 +12,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, PartDeltaEvent, Par
 from pydantic_ai.models import Model
 from pydantic_ai.run import AgentRunResultEvent
 
-from entropy.sdk import AdapterError, TraceBuilder, run_in_thread
+from entropy_core.sdk import AdapterError, TraceBuilder, run_in_thread
 
 from ._delegates import recording_delegates
 from ._messages import prompt_of

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.toolsets import FunctionToolset
 
-from entropy.sdk import values_named_by
+from entropy_core.sdk import values_named_by
 
 
 def tool_names(agent: Any, options: dict[str, Any]) -> set[str] | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entropy import Trial
-from entropy.sdk import Recording, brief, count, printable
+from entropy.sdk import brief, printable
+from entropy.tools import Recording, count
 
 
 @dataclass(frozen=True, repr=False)

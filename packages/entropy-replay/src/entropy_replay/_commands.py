@@ -13,7 +13,8 @@ from click.core import ParameterSource
 
 import entropy_cli as cli
 from entropy import Results, Trial, UsageError, printable
-from entropy.sdk import brief, count
+from entropy.sdk import brief
+from entropy.tools import count
 
 from ._recorded import DRIFTED, require_replayable, was_cut_short
 from ._running import plan_replay

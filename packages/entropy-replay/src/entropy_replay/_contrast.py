@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from entropy import Trial
-from entropy.sdk import Completion, Recording, printable
+from entropy.sdk import printable
+from entropy.tools import Completion, Recording
 
 _LONGEST_STEP = 160
 

@@ -7,7 +7,8 @@ import sys
 import traceback
 
 from entropy import AgentRun
-from entropy.sdk import Evidence, Recording, Replayer, TrialContext, printable, run_in_thread
+from entropy.sdk import TrialContext, printable, run_in_thread
+from entropy.tools import Evidence, Recording, Replayer
 
 
 class DebuggingReplayer(Replayer):

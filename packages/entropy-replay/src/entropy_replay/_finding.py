@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from entropy import Case, Results, Suite, Trial, UsageError
-from entropy.sdk import count, printable, require_whole
+from entropy.sdk import printable, require_whole
+from entropy.tools import count
 
 from ._cause import Cause
 from ._contrast import contrast, describe

@@ -11,18 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from entropy import BaseAdapter, Case, Dataset, EntropyWarning, Results, Suite, Trial, UsageError
-from entropy.sdk import (
-    Evidence,
-    Forker,
-    Recording,
-    Replayer,
-    TrialContext,
-    brief,
-    count,
-    find_adapter,
-    intercepted,
-    require_whole,
-)
+from entropy.sdk import TrialContext, brief, find_adapter, intercepted, require_whole
+from entropy.tools import Evidence, Forker, Recording, Replayer, count
 
 from ._debugger import DebuggingReplayer
 from ._recorded import require_replayable, was_cut_short

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from entropy import Redactor, Trial, printable, sdk
+from entropy import Redactor, Trial, printable, tools
 
 _WITHIN_LINES = re.compile(r"[^\n\t]+")
 
@@ -71,20 +71,20 @@ class Quoter:
         return printable(" → ".join(self.steps(path, most)), limit) or "(no tools)"
 
 
-count = sdk.count
+count = tools.count
 
 
 def percent(share: float) -> str:
-    return f"{sdk.percent(share)}%"
+    return f"{tools.percent(share)}%"
 
 
 def span(interval: Sequence[float]) -> str:
-    return f"{sdk.span(interval).replace('-', '–')}%"
+    return f"{tools.span(interval).replace('-', '–')}%"
 
 
 def points(share: float) -> str:
     """A difference of two rates, in percentage points."""
-    return f"{'−' if share < 0 else '+'}{sdk.percent(abs(share))}" if abs(share) > 1e-12 else "0.0"
+    return f"{'−' if share < 0 else '+'}{tools.percent(abs(share))}" if abs(share) > 1e-12 else "0.0"
 
 
 def points_span(interval: Sequence[float]) -> str:
@@ -92,11 +92,11 @@ def points_span(interval: Sequence[float]) -> str:
 
 
 def duration(ms: float | None) -> str:
-    return "unknown" if ms is None else sdk.duration(ms)
+    return "unknown" if ms is None else tools.duration(ms)
 
 
 def dollars(amount: float | None) -> str:
-    return "unknown" if amount is None else sdk.dollars(amount)
+    return "unknown" if amount is None else tools.dollars(amount)
 
 
 def price(amount: float | None) -> str:

@@ -6,7 +6,8 @@ import asyncio
 import json
 
 from entropy import AdapterError, BaseAdapter, current_trial
-from entropy.sdk import as_text, backoff, without_reasoning
+from entropy.sdk import as_text, backoff
+from entropy.tools import without_reasoning
 
 
 async def ask(model: BaseAdapter, prompt: str, role: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from entropy import BaseAdapter, UsageError, printable
-from entropy.sdk import import_named
+from entropy.tools import import_named
 from entropy_cli import (
     FILE,
     FINE,

@@ -12,7 +12,8 @@ from time import time
 from typing import Any
 
 from entropy import AgentRun, BaseAdapter, Trial, UsageError
-from entropy.sdk import Interceptor, TrialContext, brief, require_number, require_whole
+from entropy.sdk import Interceptor, TrialContext, brief, require_whole
+from entropy.tools import require_number
 
 KEY = "disturbed"
 

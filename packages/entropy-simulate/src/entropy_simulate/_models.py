@@ -7,7 +7,8 @@ from dataclasses import replace
 from http.client import responses
 
 from entropy import Trial, UsageError
-from entropy.sdk import ModelReply, ModelRequest, TrialContext, count, require_whole
+from entropy.sdk import ModelReply, ModelRequest, TrialContext, require_whole
+from entropy.tools import count
 
 from ._disturbance import Disturbance, Injector, Site
 

@@ -8,7 +8,8 @@ from types import MappingProxyType
 from typing import Any
 
 from entropy import Experiment
-from entropy.sdk import Wording, count, percent, printable, span
+from entropy.sdk import Wording, printable
+from entropy.tools import count, percent, span
 
 from ._disturbance import fired_in
 

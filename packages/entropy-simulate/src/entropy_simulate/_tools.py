@@ -17,11 +17,10 @@ from entropy.sdk import (
     TrialContext,
     as_text,
     brief,
-    count,
     printable,
     private_copy,
-    require_number,
 )
+from entropy.tools import count, require_number
 
 from ._disturbance import Disturbance, Injector, Site
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from entropy import AdapterError, Case, UsageError, current_trial
-from entropy.sdk import TrialContext, brief, chat_text, find_adapter, without_reasoning
+from entropy.sdk import TrialContext, brief, chat_text, find_adapter
+from entropy.tools import without_reasoning
 
 from ._asking import ask, quoted, unquoted
 

@@ -1,6 +1,6 @@
 """EntroPy's adapter for smolagents."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import SmolagentsAdapter, is_agent
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from inspect import isfunction, unwrap
 from typing import Any
 
-from entropy.sdk import BaseAdapter, Trace, UsageError, as_chat, has_base, require_framework, values_named_by
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, as_chat, has_base, require_framework, values_named_by
 
 
 def is_agent(value: object) -> bool:

@@ -7,7 +7,7 @@ from rich.console import Console
 from smolagents import AgentLogger, AgentMemory, Monitor
 from smolagents.memory import CallbackRegistry
 
-from entropy.sdk import private_copy, require_attributes
+from entropy_core.sdk import private_copy, require_attributes
 
 _SILENT = -1
 

@@ -12,7 +12,7 @@ from smolagents import AgentMaxStepsError, AgentToolCallError, AgentToolExecutio
 from smolagents.agent_types import AgentText
 from smolagents.memory import MemoryStep
 
-from entropy.sdk import ChatMessage, TraceBuilder, run_in_thread, wrong_arguments
+from entropy_core.sdk import ChatMessage, TraceBuilder, run_in_thread, wrong_arguments
 
 from ._isolation import copy_of
 

@@ -1,6 +1,6 @@
 """EntroPy's adapter for Strands Agents."""
 
-from entropy.sdk import declare_adapter
+from entropy_core.sdk import declare_adapter
 
 from ._adapter import StrandsAdapter, is_agent
 

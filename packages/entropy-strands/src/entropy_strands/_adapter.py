@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from entropy.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
+from entropy_core.sdk import BaseAdapter, Trace, UsageError, has_base, require_framework, require_whole
 
 
 def is_agent(value: object) -> bool:

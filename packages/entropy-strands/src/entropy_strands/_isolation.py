@@ -16,7 +16,7 @@ from strands.handlers.callback_handler import PrintingCallbackHandler, null_call
 from strands.tools.decorator import DecoratedFunctionTool
 from strands.types.tools import AgentTool
 
-from entropy.sdk import has_base, require_attributes, values_named_by
+from entropy_core.sdk import has_base, require_attributes, values_named_by
 
 # These hold connections or lie outside the agent, so a copy would separate nothing.
 _SHARED = ("Model", "ToolProvider", "Tracer", "Sandbox", "Storage", "SessionManager", "MemoryStore", "MiddlewareStage")

@@ -11,7 +11,7 @@ from strands.middleware import ExecuteToolContext, ExecuteToolStage, MiddlewareN
 from strands.tools.decorator import DecoratedFunctionTool
 from strands.types.tools import ToolResultStatus
 
-from entropy.sdk import (
+from entropy_core.sdk import (
     AdapterError,
     ChatImage,
     TraceBuilder,

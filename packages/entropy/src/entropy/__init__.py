@@ -3,56 +3,89 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._adapters.base import AgentAdapter, BaseAdapter
-from ._adapters.deps import TrialDeps
-from ._adapters.generic import GenericAdapter, from_custom, wrap
-from ._adapters.probing import has_base, require_attributes
-from ._adapters.tracing import record, traced_tool
-from ._calls.builder import TraceBuilder
-from ._calls.pending import PendingLLMCall, PendingToolCall
-from ._checks import require_whole
-from ._errors import (
-    AdapterError,
-    AdapterNotFound,
-    AdapterNotInstalled,
-    DatasetError,
-    EntropyError,
-    EntropyWarning,
-    LogError,
-    UsageError,
-)
-from ._identity.secrets import Redactor
-from ._identity.values import as_text, printable
-from ._plugins.factory import Adapter, AdapterPlugin, PluginInfo, adapter, find_adapter, list_adapters, list_plugins
-from ._plugins.frameworks import HELPERS as _HELPERS
-from ._plugins.frameworks import helper as _helper
-from ._plugins.fresh import from_factory
-from ._plugins.hookspecs import hookimpl
-from ._plugins.importing import from_import
-from ._plugins.manager import register_plugin
-from ._records.error import RunError
-from ._records.events import LLMCall, Message, ToolCall
-from ._records.run import AgentInput, AgentRun, StreamEvent, Trace
-from ._runtime.scope import TrialContext, current_trial
-from ._runtime.threads import run_in_thread
+from entropy_core import __version__ as __version__
+
+from . import _extras
 
 if _typing.TYPE_CHECKING:
-    from ._deferred import *  # noqa: F403
+    from entropy_wire.prices.pricer import Price
+
+    from ._analysis.compare import compare
+    from ._analysis.comparison import Comparison
+    from ._analysis.divergence import Divergence
+    from ._analysis.gate import Gate
+    from ._analysis.measures import Change, ScoreChange
+    from ._analysis.tool_use import ToolChange
+    from ._dataset.dataset import Dataset
+    from ._factories import from_factory
+    from ._grading.judges import judged, same_meaning
+    from ._grading.matchers import close_to, contains, excludes, json_subset, matches
+    from ._hooks import PluginInfo, list_plugins
+    from ._importing import from_import
+    from ._interface import Experiment, Results
+    from ._results.behavior import Behavior
+    from ._results.failures import Failure
+    from ._results.scores import ScoreSummary
+    from ._results.verdict import Verdict
+    from ._running.budget import Budget
+    from ._running.suite import Suite
+
+    # isort: split
+    from entropy_core import *  # type: ignore[assignment]  # noqa: F403
+    from entropy_core.sdk import *  # noqa: F403
+
+    # isort: split
+    from entropy_anthropic import AnthropicAdapter as from_anthropic
+    from entropy_autogen import AutoGenAdapter as from_autogen
+    from entropy_command import CommandAdapter as from_command
+    from entropy_crewai import CrewAIAdapter as from_crewai
+    from entropy_google_adk import GoogleADKAdapter as from_google_adk
+    from entropy_http import HTTPAdapter as from_http
+    from entropy_langchain import LangChainAdapter as from_langchain
+    from entropy_langgraph import LangGraphAdapter as from_langgraph
+    from entropy_llamaindex import LlamaIndexAdapter as from_llamaindex
+    from entropy_mcp import MCPAdapter as from_mcp
+    from entropy_openai_agents import OpenAIAgentsAdapter as from_openai
+    from entropy_pydantic_ai import PydanticAIAdapter as from_pydanticai
+    from entropy_smolagents import SmolagentsAdapter as from_smolagents
+    from entropy_strands import StrandsAdapter as from_strands
 else:
+    # Names load on first use, since finding adapters needs few of them. Any that is not here is the core's.
+    _HOMES = {
+        "._analysis.compare": "compare",
+        "._analysis.comparison": "Comparison",
+        "._analysis.divergence": "Divergence",
+        "._analysis.gate": "Gate",
+        "._analysis.measures": "Change ScoreChange",
+        "._analysis.tool_use": "ToolChange",
+        "._dataset.dataset": "Dataset",
+        "._factories": "from_factory",
+        "._grading.judges": "judged same_meaning",
+        "._grading.matchers": "close_to contains excludes json_subset matches",
+        "._hooks": "PluginInfo list_plugins",
+        "._importing": "from_import",
+        "._interface": "Experiment Results",
+        "._results.behavior": "Behavior",
+        "._results.failures": "Failure",
+        "._results.scores": "ScoreSummary",
+        "._results.verdict": "Verdict",
+        "._running.budget": "Budget",
+        "._running.suite": "Suite",
+        "entropy_wire.prices.pricer": "Price",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'entropy' has no attribute {name!r}")
-        globals()[name] = (
-            _helper(name) if name in _HELPERS else getattr(_importlib.import_module("._deferred", __name__), name)
+        home = next((module for module, names in _HOMES.items() if name in names.split()), "entropy_core")
+        found = (
+            _extras.helper(name) if name in _extras.HELPERS else getattr(_importlib.import_module(home, __name__), name)
         )
-        return globals()[name]
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
-
-__version__ = "0.4.0"
 
 __all__ = [
     "Adapter",

@@ -1,6 +1,6 @@
 import copy
 
-from entropy.sdk import Adapter, BaseAdapter, as_chat, has_base, hookimpl, run_in_thread
+from entropy_core.sdk import Adapter, BaseAdapter, as_chat, has_base, hookimpl, run_in_thread
 
 
 class TinyAgentAdapter(BaseAdapter):

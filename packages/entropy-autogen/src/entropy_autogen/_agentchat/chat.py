@@ -16,7 +16,7 @@ from autogen_agentchat.messages import (
 )
 from autogen_core import CancellationToken
 
-from entropy.sdk import UsageError, as_text
+from entropy_core.sdk import UsageError, as_text
 
 from .._recorder import Recorder
 from .inputs import read_input

@@ -8,7 +8,7 @@ from autogen_agentchat.messages import BaseChatMessage, MultiModalMessage
 from autogen_core import Image
 from autogen_core.models import AssistantMessage, LLMMessage, SystemMessage, UserMessage
 
-from entropy.sdk import ChatImage, ChatMessage, UsageError, as_chat, as_text, brief, is_chat
+from entropy_core.sdk import ChatImage, ChatMessage, UsageError, as_chat, as_text, brief, is_chat
 
 from .._inputs import is_users_message
 

@@ -15,7 +15,7 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
-from entropy.sdk import has_base, require_attributes, run_in_thread
+from entropy_core.sdk import has_base, require_attributes, run_in_thread
 
 from .._copying import Copier, is_frameworks, shallow
 from .models import RecordedClient

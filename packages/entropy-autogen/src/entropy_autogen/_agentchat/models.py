@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autogen_core.models import ChatCompletionClient, CreateResult
 
-from entropy.sdk import PendingLLMCall, has_base, require_attributes
+from entropy_core.sdk import PendingLLMCall, has_base, require_attributes
 
 from .._copying import shallow
 from .._usage import Meter, Tap

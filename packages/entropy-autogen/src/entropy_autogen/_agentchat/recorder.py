@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import HandoffMessage, ToolCallExecutionEvent, ToolCallRequestEvent
 
-from entropy.sdk import PendingToolCall, has_base, require_attributes
+from entropy_core.sdk import PendingToolCall, has_base, require_attributes
 
 from .._copying import is_frameworks, reads_stdin, shallow
 from .._recorder import Recorder

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from autogen_core.tools import BaseTool, TextResultContent, ToolResult
 
-from entropy.sdk import TraceBuilder, as_text, call_mcp_tool, has_base
+from entropy_core.sdk import TraceBuilder, as_text, call_mcp_tool, has_base
 
 from .._recorder import Recorder
 

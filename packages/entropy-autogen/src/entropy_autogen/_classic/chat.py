@@ -10,7 +10,7 @@ from autogen.agentchat.group import AgentTarget
 from autogen.agentchat.group.patterns.pattern import Pattern
 from autogen.io import IOStream
 
-from entropy.sdk import UsageError, as_chat, as_text, has_base, is_chat, run_in_thread
+from entropy_core.sdk import UsageError, as_chat, as_text, has_base, is_chat, run_in_thread
 
 from .._inputs import is_users_message
 from .._recorder import Recorder

@@ -8,7 +8,7 @@ from autogen import ConversableAgent, GroupChat, LLMConfig, OpenAIWrapper
 from autogen.agentchat.group import ContextVariables, Handoffs
 from autogen.agentchat.group.patterns.pattern import Pattern
 
-from entropy.sdk import has_base, require_attributes
+from entropy_core.sdk import has_base, require_attributes
 
 from .._copying import Copier, is_frameworks, shallow
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from autogen.oai.client import OpenAIClient
 
-from entropy.sdk import as_text, require_attributes
+from entropy_core.sdk import as_text, require_attributes
 
 from .._copying import shallow
 from .._recorder import Recorder

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from autogen import ConversableAgent, GroupChat, GroupChatManager, OpenAIWrapper
 
-from entropy.sdk import PendingToolCall
+from entropy_core.sdk import PendingToolCall
 
 from .._copying import is_frameworks, reads_stdin
 from .._recorder import Recorder

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
-from entropy.sdk import PendingToolCall
+from entropy_core.sdk import PendingToolCall
 
 from .._copying import is_frameworks, with_cell
 from .._recorder import Recorder

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from entropy import AgentRun, LLMCall, Message, ToolCall, as_text
-from entropy.sdk import Event, is_chat, read_messages
+from entropy.sdk import Event, is_chat
+from entropy.tools import read_messages
 
 from .._text import duration, tokens
 

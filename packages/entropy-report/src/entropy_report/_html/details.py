@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from entropy import Divergence, Trial, as_text
-from entropy.sdk import Wording, is_chat, read_messages, tool_changes
+from entropy.sdk import Wording, is_chat, tool_changes
+from entropy.tools import read_messages
 
 from .._story import CaseStory, Story, case_stories
 from .._text import count, span, status

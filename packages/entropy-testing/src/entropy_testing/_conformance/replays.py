@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from entropy import Case, Results, Suite, Trial, wrap
-from entropy.sdk import install_command
+from entropy.tools import install_command
 
 from .._server.script import Conversation, Fault, Reply
 from .bench import Bench, require, require_equal

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
+from entropy_core.trials.trial import Trial
+
 from .._results.data import ResultsData
-from .._results.trial import Trial
 from .._stats.exact import ALPHA, Family, Sample
 from .._stats.strata import excess, least_pooled_p, pooled_p
 from .divergence import Divergence, Kind
@@ -153,7 +154,9 @@ def _p_without_broken_trials(parts: list[_Part]) -> float:
     """A trial that broke lacks the later steps because it failed, and not the other way round."""
 
     def finished(trials: Sequence[Trial], places: Places) -> Sample:
-        return _sample(trials, {number: place for number, place in places.items() if not trials[number]._error_kind})
+        return _sample(
+            trials, {number: place for number, place in places.items() if not trials[number].facts.error_kind}
+        )
 
     return pooled_p([(finished(trials, side), finished(trials, rest)) for trials, side, rest in parts])
 

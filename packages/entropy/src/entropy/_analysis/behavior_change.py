@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from entropy_core.trials.signature import canonical_answer
+from entropy_core.trials.trial import Trial
+
 from .._results.data import ResultsData
-from .._results.signature import canonical_answer
-from .._results.trial import Trial
 from .._stats.exact import ALPHA
 from .._stats.shift import find_paired_shift, find_shift
 from .comparison import Paths
@@ -50,26 +51,26 @@ def _shared_key(
 ) -> tuple[_Key, bool, list[str]]:
     """A behaviour key that means the same in both runs, whether it holds the path, and notes on what it ignores."""
     runs = [[trial for trials in run.values() for trial in trials] for run in (before, after)]
-    custom = [any(trial._signature.custom is not None for trial in run) for run in runs]
-    if all(custom) and baseline._info.behavior == candidate._info.behavior:
-        return lambda trial: trial._signature.custom, False, []
+    custom = [any(trial.facts.signature.custom is not None for trial in run) for run in runs]
+    if all(custom) and baseline.run_info.behavior == candidate.run_info.behavior:
+        return lambda trial: trial.facts.signature.custom, False, []
     notes = ["The runs may differ in behavior=, so behaviour is compared by its usual definition."] * any(custom)
     paths = answers = True
-    if baseline._info.groups or candidate._info.groups:
+    if baseline.run_info.groups or candidate.run_info.groups:
         answers = False
         notes.append("equivalent= groups each run's answers apart, so here they count only by whether they passed.")
     for results, run in zip((baseline, candidate), runs, strict=True):
         if all(case.input_fingerprint is None for case in results.case_info.values()):
             # Records that were imported without tools or outputs do not show that there were none.
             paths &= any(trial.path for trial in run)
-            answers &= any(trial._signature.answer != _NO_ANSWER for trial in run)
+            answers &= any(trial.facts.signature.answer != _NO_ANSWER for trial in run)
     if not paths and any(trial.path for run in runs for trial in run):
         notes.append("One run's records name no tools, so paths do not count as behaviour.")
     cases = baseline.case_info
 
     def key(trial: Trial) -> Hashable:
-        path, _, answer, prose, _ = trial._signature
-        by_status = trial._error_kind is None and (not answers or (prose and cases[trial.case_id].graded))
+        path, _, answer, prose, _ = trial.facts.signature
+        by_status = trial.facts.error_kind is None and (not answers or (prose and cases[trial.case_id].graded))
         return path if paths else (), trial.status if by_status else answer
 
     return key, paths, notes

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._errors import UsageError
+from entropy_core.errors import UsageError
+from entropy_core.trials.choice import mark_of
+
 from .._results.case_changes import code_is_unknown
 from .._results.data import ResultsData
 from .._results.wording import count, listing
@@ -106,8 +108,8 @@ def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) ->
 
 
 def _chose(earlier: ResultsData, later: ResultsData) -> bool:
-    marks = {mark for choice in later._info.choices for mark in choice.by_trials}
-    return bool(marks) and any(trial._mark in marks for trial in earlier.trials if trial.case_id in later.case_info)
+    marks = {mark for choice in later.run_info.choices for mark in choice.by_trials}
+    return bool(marks) and any(mark_of(trial) in marks for trial in earlier.trials if trial.case_id in later.case_info)
 
 
 def _suspects(baseline: ResultsData, candidate: ResultsData, shared: list[str], changed: list[str]) -> list[str]:
@@ -142,10 +144,10 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
                 f"The {label} has {count(unsure, 'undecided or redrawn trial')}. The difference counts them as "
                 "failures; the intervals and the cases named hold however they are counted."
             )
-        if (run._info.stopped_early or run._info.topped_up) and not margin:
-            stop = "stopped early at a gate" if run._info.margin is None else "stopped early at a margin"
+        if (run.run_info.stopped_early or run.run_info.topped_up) and not margin:
+            stop = "stopped early at a gate" if run.run_info.margin is None else "stopped early at a margin"
             yield (
-                f"The {label} {stop if run._info.stopped_early else 'was topped up'}. If its results decided its "
+                f"The {label} {stop if run.run_info.stopped_early else 'was topped up'}. If its results decided its "
                 "length, its rate may be biased and a false alarm is likelier than 5%. To be sure, compare runs of a "
                 "fixed length."
             )
@@ -158,7 +160,7 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
         )
     if not saw_alike(baseline, candidate):
         yield "A version 1 log saw fewer calls, so only success is compared: not behaviour, tokens, cost or latency."
-    old_grades = [run._info.version == 1 and not run._info.rescored for run in (baseline, candidate)]
+    old_grades = [run.run_info.version == 1 and not run.run_info.rescored for run in (baseline, candidate)]
     if old_grades[0] != old_grades[1]:
         label = "baseline" if old_grades[0] else "candidate"
         yield (

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from .._identity.values import printable
-from .._plugins.manager import notebook_html
+from entropy_core.text.values import printable
+
+from .._hooks import notebook_html
 from .._results.verdict import Verdict
 from .._results.wording import count, dollars, duration, listing, percent
 from .measures import Change, ScoreChange

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
-from .._results.trial import Trial
+from entropy_core.trials.trial import Trial
 
 Kind = Literal[
     "tool", "handoff", "stop", "argument", "tool_error", "order", "timeout", "error", "answer", "unexplained"

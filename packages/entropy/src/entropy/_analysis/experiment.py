@@ -9,8 +9,9 @@ from itertools import combinations
 from types import MappingProxyType
 from typing import Any, Generic, Self, TypeVar
 
-from .._errors import UsageError
-from .._identity.values import brief
+from entropy_core.errors import UsageError
+from entropy_core.text.values import brief
+
 from .._results.data import ResultsData
 from .._results.verdict import Verdict
 from .._results.wording import listing
@@ -32,7 +33,7 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
     _limits: Mapping[str, float | None] = MappingProxyType({})
 
     def __init__(self, results: Mapping[str, _Results]) -> None:
-        runs = {(run._info.variants, run.seed) if isinstance(run, ResultsData) else None for run in results.values()}
+        runs = {(run.run_info.variants, run.seed) if isinstance(run, ResultsData) else None for run in results.values()}
         only = runs.pop() if len(runs) == 1 else None
         if only is None or len(results) < 2 or set(only[0]) != set(results):
             raise UsageError(
@@ -60,7 +61,7 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
     @property
     def margin(self) -> float | None:
         """The drop in success rate that the experiment was told to accept."""
-        return self[self.baseline]._info.margin
+        return self[self.baseline].run_info.margin
 
     @property
     def complete(self) -> bool:
@@ -134,7 +135,7 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
 
     def _pairs(self, one: str, other: str) -> Paired:
         """Their trials of the cases that are not in quarantine."""
-        cases, tags = self[other].case_info, self[one]._info.quarantine
+        cases, tags = self[other].case_info, self[one].run_info.quarantine
         names = [name for name in self[one].case_info if name in cases and not is_quarantined(cases[name], tags)]
         pairs = side_by_side(self[one], self[other], names)
         assert isinstance(pairs, Paired)
@@ -149,7 +150,7 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
         ``latency_p50_ms``, ``latency_p95_ms``, ``leader``, and against the first variant,
         ``difference``, ``difference_ci``, ``status`` and ``verdict``.
         """
-        sizes = [len(tally.trials) for results in self.values() for tally in results._tallies.values() if tally.trials]
+        sizes = [len(tally.trials) for results in self.values() for tally in results.tallies.values() if tally.trials]
         return [self._row(name, min(_MOST_TRIES, *sizes) if sizes else 1) for name in self]
 
     def _row(self, name: str, k: int) -> dict[str, Any]:

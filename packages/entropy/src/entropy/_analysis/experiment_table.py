@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._identity.values import printable
+from entropy_core.text.values import printable
+
 from .._results.data import ResultsData
 from .._results.wording import case_changes, count, duration, listing, percent, span
 from .comparison import points, points_span, price
@@ -94,7 +95,7 @@ def table_notes(experiment: ExperimentData[Any]) -> Iterator[str]:
             )
     if ungraded := experiment[experiment.baseline]["ungraded_cases"]:
         yield f"With no criterion in {count(ungraded, 'case')}, success there only means that the agent did not fail."
-    if experiment.margin is None and any(results._info.topped_up for results in experiment.values()):
+    if experiment.margin is None and any(results.run_info.topped_up for results in experiment.values()):
         yield "The experiment was topped up. If its results decided that, a false alarm is likelier than 5%."
     for note, names in notes_by_variant(experiment).items():
         yield printable(note if len(names) == len(experiment) else f"{listing(names)}: {note}", 400)

@@ -10,10 +10,11 @@ from math import exp
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from .._identity.values import printable
+from entropy_core.text.values import printable
+from entropy_core.trials.trial import Trial
+
 from .._results.data import ResultsData
 from .._results.figures import CaseTally
-from .._results.trial import Trial
 from .._stats.exact import ALPHA, Family, Sample, fisher, log_comb
 from .divergence import Divergence
 from .splits import Places, Split, Steps, shown_answer
@@ -47,7 +48,7 @@ class Explainer:
     def __init__(self, results: ResultsData) -> None:
         self.flaky: dict[str, CaseTally] = {}
         least = []
-        for name, tally in results._tallies.items():
+        for name, tally in results.tallies.items():
             passed = tally.statuses["passed"]
             if 0 < passed < len(tally.trials) and passed < (total := len(decided(tally))):
                 self.flaky[name] = tally
@@ -105,7 +106,9 @@ def _tests(splits: list[Split], trials: Sequence[Trial]) -> Iterator[_Test]:
     # A set of trials is known by the sum of their random marks, so the rest of a split need never be listed.
     rng = random.Random(0)
     marks, passes = [rng.getrandbits(96) for _ in trials], [trial.passed for trial in trials]
-    cut_short = [number for number, trial in enumerate(trials) if trial._error_kind is not None and not trial.passed]
+    cut_short = [
+        number for number, trial in enumerate(trials) if trial.facts.error_kind is not None and not trial.passed
+    ]
     sums: dict[int, tuple[int, int]] = {}
 
     def summed(places: Places) -> tuple[int, int]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 
-from .._advice import setting
-from .._checks import require_whole
-from .._dataset.choice import quarantined_tags
-from .._errors import UsageError
-from .._identity.values import brief
-from .._results.about import CaseInfo, RunInfo
+from entropy_core.advice import setting
+from entropy_core.checks import require_whole
+from entropy_core.engine.collector import Collector
+from entropy_core.engine.scheduler import Batch
+from entropy_core.errors import UsageError
+from entropy_core.text.values import brief
+from entropy_core.trials.about import CaseInfo, RunInfo
+from entropy_core.trials.trial import Trial
+
 from .._results.data import ResultsData
-from .._results.trial import Trial
-from .._results.verdict import StoppingRule, Verdict
+from .._results.verdict import Verdict
 from .._results.wording import count, percent
 from .prior import Prior
-from .quarantine import judged_positions, left_out
+from .quarantine import judged_positions, left_out, quarantined_tags
 from .rounds import Rounds
 
 
@@ -81,7 +83,7 @@ class Gate:
         Args:
             baseline: The results of the earlier run.
         """
-        most = max((len(tally.trials) for tally in baseline._tallies.values()), default=0)
+        most = max((len(tally.trials) for tally in baseline.tallies.values()), default=0)
         return replace(self, prior=self.prior or baseline, min_trials=max(self.min_trials, most))
 
     def judge(self, results: ResultsData) -> Verdict:
@@ -100,12 +102,12 @@ class Gate:
             raise UsageError(
                 f"A gate judges Results, not a {type(results).__name__}. Read a log with Results.load(path)."
             )
-        names = self._judged_cases(list(results.case_info.values()))
-        cases = [results._tallies[name].trials for name in names]
+        names = judged_cases(self, list(results.case_info.values()))
+        cases = [results.tallies[name].trials for name in names]
         if not cases:
             raise UsageError("There are no trials to judge.")
         whole = min(next((i for i, trial in enumerate(case) if trial.index != i), len(case)) for case in cases)
-        rounds = self._rounds(names, results._info)
+        rounds = self._rounds(names, results.run_info)
         rounds.add([case[:whole] for case in cases])
         passes, fails, cases_below = rounds.findings()
 
@@ -121,7 +123,7 @@ class Gate:
         rate = "success" if any(results.case_info[name].graded for name in names) else "the rate of runs without error"
         claim = f"{rate} is above {bar}" + f" and every case above {floor}" * (self.case_floor is not None)
         sure = f"at {self.confidence * 100:g}% confidence ({seen})"
-        if passes and (short := min(self.min_trials, results._info.trials or whole) - whole) > 0:
+        if passes and (short := min(self.min_trials, results.run_info.trials or whole) - whole) > 0:
             more = count(short, "more trial")
             return Verdict("inconclusive", f"{claim} {sure}, but a pass needs {more} of each case", short * len(cases))
         if passes:
@@ -141,16 +143,30 @@ class Gate:
             needed,
         )
 
-    def _judged_cases(self, cases: Sequence[CaseInfo]) -> list[str]:
-        cases = [cases[position] for position in judged_positions(cases, tuple(self.quarantine))]
-        ungraded = [case.id for case in cases if not case.graded]
-        if ungraded and not self.allow_ungraded:
-            raise UsageError(
-                f"A gate cannot judge ungraded cases, which pass whatever the agent answers ({len(ungraded)} here, "
-                f"such as {brief(ungraded[0])}). Add criteria, or pass {setting('allow_ungraded', True)} to gate on "
-                "errors alone."
-            )
-        return [case.id for case in cases]
+    def batches(self, runs: Sequence[Collector], trials: int, slots: int) -> Iterator[Batch]:
+        """The stop rule by which a suite runs rounds until this gate decides. Only the suite needs to call it.
+
+        Args:
+            runs: The one run.
+            trials: The most rounds.
+            slots: How many trials run at once.
+        """
+        (run,) = runs
+        judged = judged_positions(run.cases, tuple(self.quarantine))
+        rounds = self._rounds([run.cases[case].id for case in judged], run.info)
+        # Waiting for whole rounds means that no trial is wasted, and none counts sooner for having been quick.
+        stride = max(1, slots // len(run.cases))
+        while rounds.count < trials:
+            # A resumed run is judged on all that it has, and not on how it began.
+            indexes = range(rounds.count, min(max(rounds.count + stride, run.rounds_logged), trials))
+            yield {run: indexes}
+            if not run.has(indexes):
+                return
+            rounds.add([run.judged(case, indexes) for case in judged])
+            found = rounds.findings()
+            if found.decided and not (found.passes and rounds.count < self.min_trials):
+                run.stopped_early = rounds.count < trials
+                return
 
     def _rounds(self, case_ids: Sequence[str], run: RunInfo) -> Rounds:
         """A run that began under version 1 keeps the test that it began with: two tests would be two chances."""
@@ -160,13 +176,25 @@ class Gate:
         return Rounds((len(case_ids),), self.success_rate, self.case_floor, alpha, prior, pooled=run.version == 1)
 
 
-def _prior_of(gate: StoppingRule | None) -> Prior | None:
-    return gate.prior if isinstance(gate, Gate) and isinstance(gate.prior, Prior) else None
+def judged_cases(gate: Gate, cases: Sequence[CaseInfo]) -> list[str]:
+    cases = [cases[position] for position in judged_positions(cases, tuple(gate.quarantine))]
+    ungraded = [case.id for case in cases if not case.graded]
+    if ungraded and not gate.allow_ungraded:
+        raise UsageError(
+            f"A gate cannot judge ungraded cases, which pass whatever the agent answers ({len(ungraded)} here, "
+            f"such as {brief(ungraded[0])}). Add criteria, or pass {setting('allow_ungraded', True)} to gate on "
+            "errors alone."
+        )
+    return [case.id for case in cases]
 
 
-def resumed_gate(gate: StoppingRule | None, before: StoppingRule | None) -> StoppingRule | None:
+def _prior_of(gate: Gate | None) -> Prior | None:
+    return gate.prior if gate and isinstance(gate.prior, Prior) else None
+
+
+def resumed_gate(gate: Gate | None, before: Gate | None) -> Gate | None:
     """A run keeps the prior that it began with, since its trials are judged again from the first."""
-    return replace(gate, prior=_prior_of(before) or gate.prior) if isinstance(gate, Gate) else gate
+    return replace(gate, prior=_prior_of(before) or gate.prior) if gate else None
 
 
 def _unsure(trials: Sequence[Trial]) -> str:

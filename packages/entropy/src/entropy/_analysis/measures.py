@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any, Literal
 
-from .._results.trial import Trial
+from entropy_core.trials.trial import Trial
+
 from .._stats import paired
 from .._stats.difference import change_interval
 from .._stats.means import Values, difference_interval, relative_interval
@@ -83,8 +84,8 @@ def spending(before: Trials, after: Trials, aligned: bool) -> dict[str, Any]:
 
 def _spent(cases: Sequence[Sequence[Trial]], part: str) -> list[list[float]]:
     """The amount of each trial of each case, or nothing if any is unknown."""
-    amounts = [[getattr(trial._usage, part) for trial in trials] for trials in cases]
-    unknown = any(None in case for case in amounts) or not any(t._usage.calls for trials in cases for t in trials)
+    amounts = [[getattr(trial.facts.usage, part) for trial in trials] for trials in cases]
+    unknown = any(None in case for case in amounts) or not any(t.facts.usage.calls for trials in cases for t in trials)
     return [] if unknown else amounts
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
-from .._checks import require_number
-from .._dataset.choice import quarantined_tags
-from .._errors import UsageError
+from entropy_core.checks import require_number
+from entropy_core.errors import UsageError
+
 from .._results.verdict import Verdict
 from .._results.wording import case_changes, count, listing, percent
 from .._stats.difference import mean_change
 from .measures import spending
 from .pairing import Independent, count_unsure
-from .quarantine import judged_positions, left_out
+from .quarantine import judged_positions, left_out, quarantined_tags
 from .shared_cases import SharedCases, in_detail, of_one_experiment
 
 DEFAULT_MARGIN = 0.2
@@ -27,7 +27,7 @@ def merge_verdict(
 ) -> Verdict:
     baseline, candidate, tags = cases.baseline, cases.candidate, quarantined_tags(quarantine)
     if of_one_experiment(baseline, candidate):
-        margin, tags = candidate._info.margin if margin is None else margin, (*tags, *candidate._info.quarantine)
+        margin, tags = candidate.run_info.margin if margin is None else margin, (*tags, *candidate.run_info.quarantine)
     margin = DEFAULT_MARGIN if margin is None else require_number("margin", margin, above=0)
     if margin > 1:
         raise UsageError(f"margin must be at most 1, not {margin:g}: write 20 points as 0.2.")

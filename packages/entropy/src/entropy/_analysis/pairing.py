@@ -7,8 +7,9 @@ from copy import copy
 from functools import cached_property
 from typing import Self
 
+from entropy_core.trials.trial import Trial
+
 from .._results.outcomes import may_have_passed, surely_passed
-from .._results.trial import Trial
 from .._stats.difference import change_interval
 from .._stats.exact import Pairs, corrected_fisher
 from .._stats.paired import Flips, corrected_sign_tests, count_flips, paired_interval, total

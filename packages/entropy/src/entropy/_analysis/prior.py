@@ -25,7 +25,7 @@ class Prior:
     def of(cls, results: ResultsData) -> Prior:
         counts = {
             name: [sum(map(surely_passed, tally.trials)), len(tally.trials) - sum(map(may_have_passed, tally.trials))]
-            for name, tally in results._tallies.items()
+            for name, tally in results.tallies.items()
         }
         return cls(counts, results.seed)
 

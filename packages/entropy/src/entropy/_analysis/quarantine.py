@@ -2,11 +2,20 @@
 
 from collections.abc import Collection, Iterable
 
-from .._advice import setting
-from .._errors import UsageError
-from .._identity.values import printable
-from .._results.about import CaseInfo
+from entropy_core.advice import setting
+from entropy_core.errors import UsageError
+from entropy_core.text.values import brief, printable
+from entropy_core.trials.about import CaseInfo
+
 from .._results.wording import count
+
+
+def quarantined_tags(given: object) -> tuple[str, ...]:
+    """The tags that a ``quarantine=`` names."""
+    tags = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(tag, str) for tag in tags):
+        raise UsageError(f'quarantine= takes a tag or a list of tags, such as "flaky", not {brief(given)}.')
+    return tuple(sorted(set(map(str, tags))))
 
 
 def is_quarantined(case: CaseInfo, tags: Collection[str]) -> bool:

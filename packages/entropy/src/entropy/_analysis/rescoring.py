@@ -6,24 +6,29 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from .._adapters.tracing import marked_tools
-from .._dataset.case import Case
+from entropy_core.adapters.recording import marked_tools
+from entropy_core.cases import Case, forbidden_names
+from entropy_core.errors import UsageError
+from entropy_core.grading.criteria import as_checks, has_criteria
+from entropy_core.grading.grade import Grade, Grading
+from entropy_core.grading.matcher import Matcher
+from entropy_core.grading.tools import bare_name
+from entropy_core.records.run import one_turn
+from entropy_core.runtime.current import TrialContext, active_trial
+from entropy_core.runtime.loops import background_loop, block_on
+from entropy_core.text.values import brief
+from entropy_core.trials.trial import Trial
+from entropy_core.trials.visibility import is_unseen, judged
+
 from .._dataset.dataset import Dataset
-from .._errors import UsageError
-from .._grading.criteria import as_checks
-from .._grading.grade import Grade, Grading
-from .._grading.matchers import Matcher
-from .._grading.tools import bare_name
-from .._identity.values import brief
-from .._records.run import one_turn
-from .._results.about import OLD_GRADES, case_infos
+from .._fingerprints.cases import case_infos
 from .._results.case_changes import input_changed
 from .._results.data import ResultsData
-from .._results.sight import is_unseen, judged
-from .._results.trial import Trial
-from .._runtime.loops import background_loop, block_on
-from .._runtime.scope import TrialContext, active_trial
 
+OLD_GRADES = (
+    "Some trials are from a version 1 log, and grading has been mended since, so old and new trials may not be graded "
+    "alike. Use results.rescore(dataset) to grade them all by today's rules."
+)
 _Results = TypeVar("_Results", bound=ResultsData)
 
 
@@ -41,35 +46,35 @@ def rescore(results: _Results, dataset: Iterable[Case]) -> _Results:
         if input_changed(old, infos[-1]):
             raise UsageError(f"The input of case {brief(old.id)} has changed, so its answers are stale. Run it again.")
     for trial in results.trials:
-        if trial._error_kind is None:
+        if trial.facts.error_kind is None:
             _require_evidence(cases[trial.case_id], trial)
 
     async def regrade() -> list[Trial]:
         trials, marked = [], set(map(bare_name, marked_tools()))
         for trial in results.trials:
-            if trial._error_kind is None and trial.status not in ("error", "timeout") and not is_unseen(trial):
+            if trial.facts.error_kind is None and trial.status not in ("error", "timeout") and not is_unseen(trial):
                 context = TrialContext(results.seed or 0, trial.case_id, trial.index)
                 context.case = cases[trial.case_id]
                 active_trial.set(context)
-                names = context.case._forbidden_names
-                watched = names <= marked and trial._exchanges is not None and trial._forbids != "unknown"
+                names = forbidden_names(context.case)
+                watched = names <= marked and trial.listened and trial.facts.forbids != "unknown"
                 forbids = ("watched" if watched else "unknown") if names else None
-                trial = trial._with(**(await _grade(context.case, trial))._asdict(), _forbids=forbids)
-                trial = trial._with(_in_doubt=False) if trial.passed else trial
+                trial = trial.replace(**(await _grade(context.case, trial))._asdict(), forbids=forbids)
+                trial = trial.replace(in_doubt=False) if trial.passed else trial
             trials.append(trial)
         return judged(trials)
 
-    info = replace(results._info, rescored=True, notes=tuple(note for note in results.notes if note != OLD_GRADES))
+    info = replace(results.run_info, rescored=True, notes=tuple(note for note in results.notes if note != OLD_GRADES))
     if never_run := len(cases) - len(infos):
         info = replace(
             info, notes=(*info.notes, f"{never_run} of the dataset's cases were never run, and are left out.")
         )
-    return results._of(block_on(background_loop(), regrade()), infos, info)
+    return results.of(block_on(background_loop(), regrade()), infos, info)
 
 
 def _require_evidence(case: Case, trial: Trial) -> None:
     """Refuse criteria that would look at something which is gone."""
-    lossy = getattr(trial._run, "lossy", ())
+    lossy = trial.facts.lossy
     for criteria in (case, *case.turns) if lossy or case.setup else ():
         checks = [*as_checks(criteria.check), *as_checks(criteria.check_run)]
         if case.setup and not all(isinstance(check, Matcher) for check in checks):
@@ -92,11 +97,11 @@ def _require_evidence(case: Case, trial: Trial) -> None:
 
 async def _grade(case: Case, trial: Trial) -> Grade:
     run = trial.run
-    if any(turn._has_criteria for turn in case.turns) and len(run.turn_outputs) < len(case.turns):
+    if any(has_criteria(turn) for turn in case.turns) and len(run.turn_outputs) < len(case.turns):
         raise UsageError(f"The trials of case {brief(case.id)} hold no answers by turn, so its turns cannot be graded.")
     grading = Grading()
     for number, turn in enumerate(case.turns):
-        if turn._has_criteria:
+        if has_criteria(turn):
             await grading.apply(turn, one_turn(run, number), number)
     await grading.apply(case, run)
     return grading.grade()

@@ -6,8 +6,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from entropy_core.trials.trial import Trial
+
 from .._results.outcomes import may_have_passed, surely_passed
-from .._results.trial import Trial
 from .._stats.sequential import PooledEvidence, is_above, is_below
 from .._stats.stratified import StratifiedEvidence
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from .._results.about import CaseInfo
+from entropy_core.trials.about import CaseInfo
+
 from .._results.case_changes import criteria_changed, input_changed
 from .._results.data import ResultsData
 from .pairing import Independent, Paired, Trials, shared_rounds
@@ -13,21 +14,21 @@ from .quarantine import is_quarantined
 
 
 def of_one_experiment(one: ResultsData, other: ResultsData) -> bool:
-    return bool(one._info.variants) and (one._info.variants, one.seed) == (other._info.variants, other.seed)
+    return bool(one.run_info.variants) and (one.run_info.variants, one.seed) == (other.run_info.variants, other.seed)
 
 
 def side_by_side(baseline: ResultsData, candidate: ResultsData, names: Sequence[str]) -> Independent:
     """The trials of these cases, which both runs have, in the form that suits how the runs were made."""
-    old, new = ({name: run._tallies[name].trials for name in names} for run in (baseline, candidate))
+    old, new = ({name: run.tallies[name].trials for name in names} for run in (baseline, candidate))
     if of_one_experiment(baseline, candidate):
-        anytime = baseline._info.margin is not None or candidate._info.margin is not None
+        anytime = baseline.run_info.margin is not None or candidate.run_info.margin is not None
         return Paired(*shared_rounds(old, new, names), anytime=anytime)
     return Independent(old, new)
 
 
 def saw_alike(baseline: ResultsData, candidate: ResultsData) -> bool:
     """A version 1 log saw fewer calls than later ones do."""
-    return (baseline._info.version == 1) == (candidate._info.version == 1)
+    return (baseline.run_info.version == 1) == (candidate.run_info.version == 1)
 
 
 def in_detail(baseline: ResultsData, candidate: ResultsData, runs: Independent) -> tuple[Trials, Trials]:
@@ -50,7 +51,7 @@ class SharedCases:
         self.runs = side_by_side(baseline, candidate, [name for name in self.shared if name not in changed])
 
     def _trials(self, run: ResultsData) -> Trials:
-        return {name: one.trials for name, one in run._tallies.items() if one.trials and name not in self.quarantined}
+        return {name: one.trials for name, one in run.tallies.items() if one.trials and name not in self.quarantined}
 
     @property
     def graded(self) -> bool:
@@ -70,7 +71,7 @@ class SharedCases:
     def missing(self) -> list[str]:
         """The baseline's cases that the candidate does not put to the test, though the user did not choose that."""
         tested = {*self.runs.before, *self.regraded}
-        cases, choices = self.baseline.case_info, self.candidate._info.choices
+        cases, choices = self.baseline.case_info, self.candidate.run_info.choices
         return [
             name
             for name in self.old
@@ -81,7 +82,7 @@ class SharedCases:
         """The runs with the ``regraded`` cases too. By today's criteria, the baseline's outcomes there are unknown."""
         if not self.regraded:
             return self.runs
-        before = {name: [trial._with(redrawn=True) for trial in self.old[name]] for name in self.regraded}
+        before = {name: [trial.replace(redrawn=True) for trial in self.old[name]] for name in self.regraded}
         after = {name: self.new[name] for name in self.regraded}
         return Independent({**self.runs.before, **before}, {**self.runs.after, **after})
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._grading.reasoning import without_reasoning
-from .._identity.secrets import is_secret_name, redact_error
-from .._identity.values import brief, plain, printable
-from .._records.events import ToolCall
-from .._results.trial import Trial
+from entropy_core.grading.reasoning import without_reasoning
+from entropy_core.records.events import ToolCall
+from entropy_core.text.secrets import is_secret_name, redact_error
+from entropy_core.text.values import brief, plain, printable
+from entropy_core.trials.trial import Trial
+
 from .divergence import Kind
 
 Places = dict[int, int]
@@ -73,7 +74,7 @@ class Steps:
     @property
     def one_path(self) -> bool:
         """Whether every trial took the same path to an answer."""
-        return all(t.path == self.trials[0].path and t._error_kind is None for t in self.trials)
+        return all(t.path == self.trials[0].path and t.facts.error_kind is None for t in self.trials)
 
     def splits(self) -> list[Split]:
         found = [*self._by_error(), *self._in_tree(), *self._after_first_calls(), *self._by_use(), *self._by_argument()]
@@ -83,11 +84,11 @@ class Steps:
         trial = self.trials[number]
         if depth < len(trial.path):
             return self.kind(trial.path[depth]), trial.path[depth]
-        if trial._error_kind is None:
+        if trial.facts.error_kind is None:
             return "stop", "stopping"
-        if trial._error_kind == "timeout":
+        if trial.facts.error_kind == "timeout":
             return "timeout", "timing out"
-        return "error", f"raising {(trial._signature.answer or '')[1:]}"
+        return "error", f"raising {(trial.facts.signature.answer or '')[1:]}"
 
     def kind(self, name: str) -> Kind:
         return "handoff" if name in self._handoffs else "tool"
@@ -210,7 +211,7 @@ class Steps:
                 yield Split(among, side, partial(self._answer_words, side, len(answers)), circular=True)
 
     def answer(self, trial: Trial) -> str | None:
-        return self._groups.get(trial._signature.answer or "", trial._signature.answer)
+        return self._groups.get(trial.facts.signature.answer or "", trial.facts.signature.answer)
 
     def _answer_words(self, side: Places, answers: int) -> Words:
         other = next(trial for number, trial in enumerate(self.trials) if number not in side)
@@ -219,7 +220,7 @@ class Steps:
         return Words("answer", f"{self.same_path()}:", own, rest, len(other.path))
 
     def same_path(self) -> str:
-        if len({trial._signature.arguments for trial in self.trials}) > 1:
+        if len({trial.facts.signature.arguments for trial in self.trials}) > 1:
             return "the paths agree; the answer differs, as do some arguments"
         return "the paths agree and only the answer differs"
 

@@ -6,8 +6,9 @@ import shlex
 from contextlib import suppress
 from textwrap import wrap
 
-from .._errors import LogError
-from .._identity.values import printable
+from entropy_core.errors import LogError
+from entropy_core.text.values import printable
+
 from .._results.data import ResultsData
 from .._results.failures import NO_REASON
 from .._results.figures import CaseTally
@@ -54,7 +55,7 @@ def summarize(results: ResultsData, agent: str = "AGENT", cases: str = "CASES") 
 
 
 def _headline(results: ResultsData, words: Wording) -> list[str]:
-    tallies = [tally for tally in results._tallies.values() if tally.trials]
+    tallies = [tally for tally in results.tallies.values() if tally.trials]
     rows = [
         (f"{words.title} {words.rate_with_doubts} (95% CI {span(results['success_rate_ci'])})", words.outcomes),
         (words.variation.capitalize(), words.spread),
@@ -87,7 +88,7 @@ def _tag_lines(results: ResultsData) -> list[str]:
         (
             printable(tag, 40),
             f"{Wording(part).rate} (95% CI {span(part['success_rate_ci'])})",
-            f"{part['passed']:,}/{part['total']:,} passed in {count(len(part._figures.counts), 'case')}",
+            f"{part['passed']:,}/{part['total']:,} passed in {count(len(part.figures.counts), 'case')}",
         )
         for tag, part in tags[:_MAX_TAGS]
     ]
@@ -102,7 +103,7 @@ def _worst_cases(results: ResultsData) -> list[tuple[str, CaseTally]]:
     """The cases that did not always pass, lowest rate first, then those that passed in more than one way."""
     found = [
         (name, tally)
-        for name, tally in results._tallies.items()
+        for name, tally in results.tallies.items()
         if tally.statuses["passed"] < len(tally.trials) or len(tally.behaviors) > 1
     ]
     return sorted(found, key=lambda item: (item[1].statuses["passed"] / len(item[1].trials), -len(item[1].behaviors)))
@@ -145,8 +146,8 @@ def _case_lines(results: ResultsData, words: Wording, explainer: Explainer, sour
 def _why_command(case_id: str, tally: CaseTally, sources: tuple[str, str]) -> str | None:
     """The command that forks a failing trial, if the log holds the model replies of one."""
     for trial in tally.trials:
-        log = getattr(trial._run, "path", None)
-        if log is not None and not (trial.passed or trial.undecided) and trial._exchanges:
+        log = trial.log_path
+        if log is not None and not (trial.passed or trial.undecided) and trial.exchanges:
             paths = [f"./{path}" if path.startswith("-") else path for path in (str(log), *sources)]
             case = [f"--case={case_id}"] if case_id.startswith("-") else ["--case", case_id]
             command = shlex.join(["entropy", "why", *paths, *case])

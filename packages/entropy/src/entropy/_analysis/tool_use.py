@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from .._identity.values import printable
-from .._results.trial import Trial
+from entropy_core.text.values import printable
+from entropy_core.trials.trial import Trial
+
 from .._results.wording import count
 from .._stats import paired as pairs
 from .._stats import strata

@@ -8,13 +8,14 @@ from functools import cached_property
 from math import log2
 from typing import ClassVar
 
-from .._identity.secrets import masked_start
-from .._identity.values import printable
+from entropy_core.text.secrets import masked_start
+from entropy_core.text.values import printable
+from entropy_core.trials.trial import Trial
+
 from .._results.data import ResultsData
 from .._results.failures import NO_REASON, main_failure
 from .._results.intervals import interval_note
 from .._results.scores import score_figure
-from .._results.trial import Trial
 from .._results.wording import count, percent
 
 _MANY_RETRIES = 3  # and at least one for every twenty calls
@@ -89,7 +90,7 @@ class Wording:
         Args:
             case_id: The id of the case.
         """
-        tally = self._results._tally(case_id)
+        tally = self._results.tallies[case_id]
         passed, decided = tally.statuses["passed"], sum([not trial.undecided for trial in tally.trials])
         if not decided:
             return "undecided" if tally.trials else "not run"
@@ -123,7 +124,7 @@ class Wording:
         Args:
             case_id: The id of the case.
         """
-        tally = self._results._tally(case_id)
+        tally = self._results.tallies[case_id]
         passed, ways = tally.statuses["passed"], len(tally.behaviors)
         if passed == len(tally.trials):
             return f"{'passes' if tally.graded else 'runs'} in {ways:,} different ways" if ways > 1 else ""
@@ -142,7 +143,7 @@ class Wording:
         if key == "behavioral_entropy":
             bounded = results.entropy_at_ceiling
         else:
-            sizes = ((name, sum(tally.behaviors)) for name, tally in results._tallies.items() if tally.behaviors)
+            sizes = ((name, sum(tally.behaviors)) for name, tally in results.tallies.items() if tally.behaviors)
             bounded = any(size == 1 or results.cases[name][key] > log2(size) - 1e-9 for name, size in sizes)
         return f"at least {results[key]:.2f}" if bounded else f"{results[key]:.2f}"
 
@@ -181,14 +182,14 @@ class Wording:
             found.append(retried)
         if results["redrawn"]:
             found.append("A redrawn trial had to start again. A second try is no fair draw, so it counts both ways.")
-        if note := interval_note(results._info):
+        if note := interval_note(results.run_info):
             found.append(note)
-        pooled = sum(passed for passed, _ in results._figures.counts) / max(results["total"], 1)
+        pooled = sum(passed for passed, _ in results.figures.counts) / max(results["total"], 1)
         if results.trials and abs(results["success_rate"] - pooled) >= 5e-4:
             found.append(
                 f"Success is the mean over cases, whose trial counts differ. Of all trials, {percent(pooled)}% passed."
             )
-        if ceiling := sum(tally.at_ceiling for tally in results._tallies.values()):
+        if ceiling := sum(tally.at_ceiling for tally in results.tallies.values()):
             advice = "Run more trials, add a criterion, or group answers by meaning."
             if results["path_distance"]:
                 advice = "Path distance does not depend on the number of trials."
@@ -201,9 +202,9 @@ class Wording:
 def _many_retries(trials: Sequence[Trial]) -> str | None:
     """Resends hide an endpoint's faults from the figures, and it may be the user's own service that is crashing."""
     resent: Counter[tuple[str, int | None]] = Counter()
-    for host, status, times in (item for trial in trials for item in trial._retried):
+    for host, status, times in (item for trial in trials for item in trial.facts.retried):
         resent[host, status] += times
-    if resent.total() < _MANY_RETRIES or resent.total() < sum(trial._usage.calls for trial in trials) / 20:
+    if resent.total() < _MANY_RETRIES or resent.total() < sum(trial.facts.usage.calls for trial in trials) / 20:
         return None
     causes = [
         f"{times} after {f'HTTP {status}' if status else 'a failed connection'} from {printable(host)}"

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import islice
 from typing import Any, overload
 
-from .._errors import UsageError
-from .._grading.criteria import Checks
-from .._identity.values import brief
-from .case import MAX_CASES, MAX_TURNS, Case
-from .choice import Choice
+from entropy_core.cases import MAX_TURNS, Case, distinct_cases
+from entropy_core.errors import UsageError
+from entropy_core.grading.criteria import Checks
+from entropy_core.text.values import brief
+from entropy_core.trials.choice import Choice
 
 
 class Dataset(Sequence[Case]):
@@ -26,36 +24,10 @@ class Dataset(Sequence[Case]):
         UsageError: If an item is not a case, or two cases were given the same id.
     """
 
-    _choices: tuple[Choice, ...] = ()
+    choices: tuple[Choice, ...] = ()  # how these cases were chosen from others
 
     def __init__(self, cases: Iterable[Case]) -> None:
-        if isinstance(cases, str | os.PathLike):
-            raise UsageError(f"A dataset takes cases, not a file's name. Use Dataset.load({os.fspath(cases)!r}).")
-        if not isinstance(cases, Iterable):
-            raise UsageError(f"A dataset takes a list of cases, not a {type(cases).__name__}.")
-        given = list(islice(cases, MAX_CASES + 1))
-        if len(given) > MAX_CASES:
-            raise UsageError(f"A dataset holds at most {MAX_CASES:,} cases. Split it.")
-        taken: set[str] = set()
-        for position, case in enumerate(given):
-            if not isinstance(case, Case):
-                raise UsageError(f"Item {position} of the dataset is a {type(case).__name__}. Write Case(input=...).")
-            if case._default_id is None:
-                if case.id in taken:
-                    raise UsageError(f"Two cases have the id {case.id!r}. Give each its own.")
-                taken.add(case.id)
-        repeats: dict[str, int] = {}
-        for position, case in enumerate(given):
-            if stem := case._default_id:
-                name = case.id
-                while name in taken:
-                    repeats[stem] = repeats.get(stem, 1) + 1
-                    name = f"{stem}-{repeats[stem]}"
-                taken.add(name)
-                if name != case.id:
-                    given[position] = copy.copy(case)
-                    object.__setattr__(given[position], "id", name)
-        self._cases = tuple(given)
+        self._cases = distinct_cases(cases)
 
     @classmethod
     def load(
@@ -166,12 +138,7 @@ class Dataset(Sequence[Case]):
             >>> suite.run(agent, dataset.select(tags="refunds"))
         """
         choice = choose(self._cases, ids, tags)
-        return self._narrowed([case for case in self._cases if choice.keeps(case.id, case.tags)], choice)
-
-    def _narrowed(self, cases: Iterable[Case], choice: Choice) -> Dataset:
-        narrowed = Dataset(cases)
-        narrowed._choices = (*self._choices, choice)
-        return narrowed
+        return narrowed(self, [case for case in self._cases if choice.keeps(case.id, case.tags)], choice)
 
     @overload
     def __getitem__(self, position: int) -> Case: ...
@@ -191,6 +158,13 @@ class Dataset(Sequence[Case]):
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} cases>"
+
+
+def narrowed(dataset: Dataset, cases: Iterable[Case], choice: Choice) -> Dataset:
+    """Some cases of a dataset, which remember how they were chosen."""
+    chosen = Dataset(cases)
+    chosen.choices = (*dataset.choices, choice)
+    return chosen
 
 
 def choose(cases: Collection[Any], ids: str | Iterable[str] | None, tags: str | Iterable[str] | None) -> Choice:

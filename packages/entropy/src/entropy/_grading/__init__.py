@@ -1,1 +1,1 @@
-"""Criteria, matchers, scores and judges."""
+"""Matchers and judges."""

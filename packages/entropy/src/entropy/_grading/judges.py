@@ -8,19 +8,21 @@ from collections.abc import Callable, Generator, Mapping
 from functools import cached_property, partial
 from typing import Any, cast
 
-from .._adapters.base import BaseAdapter
-from .._calls.chat import chat_text, is_chat
-from .._calls.retrying import Restarts
-from .._calls.trial_calls import active_calls
-from .._checks import require_number
-from .._errors import UsageError
-from .._identity.values import as_text, brief
-from .._plugins.factory import find_adapter
-from .._records.run import AgentRun
-from .._runtime.loops import block_on, running_loop
-from .._runtime.scope import current_trial
-from .reasoning import answer_for, without_reasoning
-from .score import Score
+from entropy_core.adapters.base import BaseAdapter
+from entropy_core.adapters.driver import Driver
+from entropy_core.adapters.finding import find_adapter
+from entropy_core.checks import require_number
+from entropy_core.errors import UsageError
+from entropy_core.grading.reasoning import answer_for, without_reasoning
+from entropy_core.grading.score import Score
+from entropy_core.records.chat import chat_text, is_chat
+from entropy_core.records.run import AgentRun
+from entropy_core.runtime.current import current_trial
+from entropy_core.runtime.loops import block_on, running_loop
+from entropy_core.text.values import as_text, brief
+from entropy_core.tracing.retrying import Restarts
+from entropy_core.tracing.scope import active_scope
+
 from .verdicts import read_rating, read_verdict
 
 _RETRIES = 2  # outside a trial, whose suite has its own
@@ -122,7 +124,7 @@ class _Rated(_Judged):
 
     def __init__(self, judge: Any, rubric: str, threshold: float | None) -> None:
         super().__init__(judge, rubric, _RATES)
-        self._threshold, self._decides = threshold, threshold is not None
+        self._threshold, self.only_measures = threshold, threshold is None
 
     def fingerprint(self) -> Mapping[str, Any]:
         return {**super().fingerprint(), "threshold": self._threshold}
@@ -143,7 +145,7 @@ class _Reply:
 
     @cached_property
     def result(self) -> bool | Score:
-        return block_on(self._judge._home.choose_loop(), self._fetch())
+        return block_on(Driver(self._judge).home.choose_loop(), self._fetch())
 
     @property
     def value(self) -> float:
@@ -155,9 +157,9 @@ class _Reply:
 
     async def _fetch(self) -> bool | Score:
         run = await self._judge.run(self._prompt)
-        calls = active_calls.get()
-        restarts = Restarts(_RETRIES if calls is None else calls.retries)
-        while (wait := restarts.wait(run.error, None)) is not None:
+        scope = active_scope.get()
+        restarts = Restarts(_RETRIES if scope is None else scope.retries)
+        while (wait := restarts.wait(run.error)) is not None:
             await asyncio.sleep(wait)
             run = await self._judge.run(self._prompt)
         return self._read(run)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from .._identity.values import brief
-from .criteria import Check, Criteria, ExpectedTool, as_checks
-from .matchers import Matcher
+from entropy_core.grading.criteria import Check, Criteria, ExpectedTool, as_checks
+from entropy_core.grading.matcher import Matcher
+from entropy_core.text.values import brief
 
 _WIDTH = 2000
 

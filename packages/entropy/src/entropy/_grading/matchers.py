@@ -5,45 +5,23 @@ from __future__ import annotations
 import json
 import numbers
 import re
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from typing import Any, Literal, get_args
 
-from .._errors import UsageError
-from .._identity.values import as_text, brief, plain, printable
-from .embedded import json_in
-from .equality import fold, fold_keys, same_data
+from entropy_core.errors import UsageError
+from entropy_core.grading.embedded import json_in
+from entropy_core.grading.equality import fold, fold_keys, same_data
+from entropy_core.grading.matcher import Matcher
+from entropy_core.text.values import as_text, brief, plain, printable
+
 from .numerals import ARITHMETIC, find_numbers
-from .reasoning import answer_for
 
 Which = Literal["only", "first", "last", "any"]
 
 # A float is good to about 16 digits, so 0.1 + 0.2 has to count as 0.3.
 _FLOAT_NOISE = Decimal("1e-14")
-
-
-class Matcher(ABC):
-    """A ready-made check. It is quick, it explains a failure, and its ``repr`` is all that defines it."""
-
-    def mismatch(self, output: Any) -> str | None:
-        """Why the output does not match, or ``None`` if it does."""
-        return self._mismatch(answer_for(self, output))
-
-    @abstractmethod
-    def _mismatch(self, output: Any) -> str | None: ...
-
-    @property
-    def criterion(self) -> str:
-        """What it asks for, in a few words."""
-        return printable(repr(self), 120)
-
-    def __call__(self, output: Any) -> bool:
-        return self.mismatch(output) is None
-
-    def fingerprint(self) -> str:
-        return repr(self)
 
 
 def contains(*texts: str, ignore_case: bool = False) -> Matcher:

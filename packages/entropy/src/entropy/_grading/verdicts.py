@@ -7,11 +7,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from .._errors import AdapterError
-from .._identity.values import as_text, brief, plain
-from .._records.run import AgentRun
-from .embedded import json_in
-from .reasoning import without_reasoning
+from entropy_core.errors import AdapterError
+from entropy_core.grading.embedded import json_in
+from entropy_core.grading.reasoning import without_reasoning
+from entropy_core.records.run import AgentRun
+from entropy_core.text.values import as_text, brief, plain
 
 _WORDS = {"yes": True, "pass": True, "true": True, "no": False, "fail": False, "false": False}
 _MARKS = r"[\s*_`#]*"

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from .._grading.reasoning import without_reasoning
-from .._identity.values import as_text
-from .trial import Trial
+from entropy_core.grading.reasoning import without_reasoning
+from entropy_core.text.values import as_text
+from entropy_core.trials.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Behavior:
 
 def behavior_key(trial: Trial, graded: bool, groups: Mapping[str, str]) -> Hashable | None:
     """Equal for trials of one case that behaved alike; ``None`` if the trial says nothing of the agent."""
-    path, _, answer, prose, custom = trial._signature
+    path, _, answer, prose, custom = trial.facts.signature
     if answer is None or custom is not None:
         return custom
     if answer in groups:

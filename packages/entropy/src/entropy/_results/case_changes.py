@@ -6,8 +6,9 @@ case is judged by what its log has in words. Imported cases have no digests, and
 
 import re
 
-from .._identity.fingerprint import holds_code
-from .about import PREVIEW, CaseInfo
+from entropy_core.trials.about import PREVIEW, CaseInfo
+
+from .._fingerprints.fingerprint import holds_code
 
 _FUNCTION = re.compile(r"(?:\S+\(|a function of the )(answer|run)\)?$")
 

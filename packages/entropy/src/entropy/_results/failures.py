@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from .._errors import LogError
-from .._grading.reasoning import without_reasoning
-from .._identity.values import brief, printable
-from .trial import Trial
+from entropy_core.errors import LogError
+from entropy_core.grading.reasoning import without_reasoning
+from entropy_core.text.values import brief, printable
+from entropy_core.trials.trial import Trial
 
 NO_REASON = "recorded as failed"  # what an imported failure says if its record gave no reason
 # A version 1 log has reasons and no criteria. Each of its reasons begins with the criterion, and goes on to the answer.
@@ -55,7 +55,7 @@ class Failure:
         alike = all(other.reason == trial.reason for other in self.trials)
         if trial.status == "failed" and trial.reason != NO_REASON and "; called: " not in text:
             text += _what_it_did(trial)
-            alike = alike and len({(other.path, other._signature.answer) for other in self.trials}) == 1
+            alike = alike and len({(other.path, other.facts.signature.answer) for other in self.trials}) == 1
         return printable(text) + ("" if alike else " (one example)")
 
 

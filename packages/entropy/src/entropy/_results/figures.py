@@ -8,12 +8,13 @@ from functools import cached_property
 from math import fsum
 from typing import Any
 
+from entropy_core.trials.about import RunInfo
+from entropy_core.trials.trial import Trial
+
 from .._stats import diversity, rates
-from .about import RunInfo
 from .behavior import behavior_key
 from .intervals import both_ways, interval_of_counts, success_interval
 from .outcomes import may_have_passed, surely_passed
-from .trial import Trial
 
 _STATUS_COUNTS = {
     "passed": "passed",
@@ -77,11 +78,11 @@ class CaseTally:
 
     @cached_property
     def _signatures(self) -> Counter[Any]:
-        return Counter([trial._signature for trial in self.trials])
+        return Counter([trial.facts.signature for trial in self.trials])
 
     @cached_property
     def path_distance(self) -> float | None:
-        paths = [trial.path for trial in self.trials if trial._signature.answer is not None]
+        paths = [trial.path for trial in self.trials if trial.facts.signature.answer is not None]
         if len(paths) < 2:
             return None
         counts = Counter(paths)
@@ -205,7 +206,7 @@ class Figures:
         )
 
     def _spent(self, part: str, add: Callable[[list[Any]], Any]) -> Any:
-        parts = [getattr(trial._usage, part) for trial in self.trials if trial._usage.calls]
+        parts = [getattr(trial.facts.usage, part) for trial in self.trials if trial.facts.usage.calls]
         return add(parts) if parts and None not in parts else None
 
     @cached_property
@@ -224,7 +225,7 @@ class Figures:
     def _latencies(self) -> list[float | None]:
         import numpy as np
 
-        known = [t.latency_ms for t in self.trials if t.latency_ms is not None and t._signature.answer is not None]
+        known = [t.latency_ms for t in self.trials if t.latency_ms is not None and t.facts.signature.answer is not None]
         return list(map(float, np.percentile(known, [50, 95]))) if known else [None, None]
 
     @property

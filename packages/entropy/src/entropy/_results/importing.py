@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import ValidationError
 
-from .._calls.dialects.messages import asked_tool
-from .._errors import UsageError
-from .._identity.values import brief
-from .._records.events import ToolCall, tool_arguments
-from .._records.run import AgentRun
-from .about import CaseInfo, RunInfo, preview
+from entropy_core.errors import UsageError
+from entropy_core.records.events import ToolCall, tool_arguments
+from entropy_core.records.run import AgentRun
+from entropy_core.text.values import brief
+from entropy_core.trials.about import CaseInfo, RunInfo, preview
+from entropy_core.trials.trial import Trial, usage_of
+from entropy_wire.dialects.messages import asked_tool
+
 from .records import case_from, trial_from, unflatten
 from .transcripts import run_from_messages, tokens_in
-from .trial import Trial, usage_of
 
 _NUMBERS = ("trial", "epoch", "trial_id", "run_id")
 _OF_A_DEFINITION = {"parameters", "input_schema", "inputSchema", "toolSpec", "functionDeclarations", "description"}
@@ -46,14 +47,6 @@ class ImportedRun:
     case_ids: Sequence[Any] = ()
     trials: int | None = None
     stop_reason: str | None = None
-
-
-class _LossyRun(NamedTuple):
-    run: AgentRun
-    lossy: tuple[str, ...]
-
-    def read(self) -> AgentRun:
-        return self.run
 
 
 def import_run(run: ImportedRun) -> tuple[list[Trial], list[CaseInfo], RunInfo]:
@@ -95,7 +88,7 @@ def import_records(records: Iterable[Mapping[str, Any]]) -> tuple[list[Trial], l
         raise UsageError("There are no records. from_records needs at least one trial.")
     if len({(trial.case_id, trial.index) for trial in trials}) < len(trials):  # the records of several runs
         indexes = {name: iter(range(total)) for name, total in seen.items()}
-        trials = [trial._with(index=next(indexes[trial.case_id])) for trial in trials]
+        trials = [trial.replace(index=next(indexes[trial.case_id])) for trial in trials]
     return trials, list(cases.values()), RunInfo(notes=_notes(spellings, numbers))
 
 
@@ -136,8 +129,7 @@ def _trial(record: dict[str, Any], case_id: str, position: int, passed: bool) ->
     totals = {"model_calls": summed.calls, **summed._asdict()} if summed.calls else {}
     for given in (tokens_in(record), record):
         totals |= {name: value for name, value in given.items() if value is not None}
-    trial = trial_from(totals, case_id, position, passed, run)
-    return trial._with(_run=_LossyRun(trial.run, tuple(record["lossy"]))) if record.get("lossy") else trial
+    return trial_from(totals, case_id, position, passed, run)
 
 
 def _run(record: Mapping[str, Any]) -> AgentRun:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from entropy_core.trials.about import RunInfo
+from entropy_core.trials.trial import Trial
+
 from .._stats import rates
 from .._stats.sequential import anytime_interval
 from .._stats.stratified import anytime_lower_bound
-from .about import RunInfo
 from .outcomes import may_have_passed, surely_passed
-from .trial import Trial
 
 Cases = Sequence[Sequence[Trial]]
 

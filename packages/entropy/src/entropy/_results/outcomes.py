@@ -4,7 +4,7 @@ An undecided trial hides the outcome, and a redrawn trial is a second try. Whate
 such trials counted as failures, and with all counted as passes.
 """
 
-from .trial import Trial
+from entropy_core.trials.trial import Trial
 
 
 def surely_passed(trial: Trial) -> bool:

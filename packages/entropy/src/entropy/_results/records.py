@@ -10,15 +10,16 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, get_args
 
-from .._errors import UsageError
-from .._identity.values import as_text, brief, plain
-from .._records.error import RunError
-from .._records.faults import ErrorKind
-from .._records.run import AgentRun
-from .about import CaseInfo
+from entropy_core.errors import UsageError
+from entropy_core.records.error import RunError
+from entropy_core.records.faults import ErrorKind
+from entropy_core.records.run import AgentRun
+from entropy_core.text.values import as_text, brief, plain
+from entropy_core.trials.about import CaseInfo
+from entropy_core.trials.trial import STATUSES, Facts, Status, Trial, Usage
+
 from .data import ResultsData
 from .failures import NO_REASON
-from .trial import STATUSES, Status, Trial, Usage
 
 _SCORE = "score."
 _KIND_OF_STATUS = {"error": "agent", "timeout": "timeout"}
@@ -58,7 +59,7 @@ def _row(trial: Trial, case: CaseInfo) -> dict[str, Any]:
         "path": " > ".join(trial.path),
         "tools": _json(steps),
         "latency_ms": trial.latency_ms,
-        "model_calls": trial._usage.calls,
+        "model_calls": trial.facts.usage.calls,
         "input_tokens": trial.input_tokens,
         "output_tokens": trial.output_tokens,
         "cost": trial.cost,
@@ -97,16 +98,14 @@ def trial_from(record: Mapping[str, Any], case_id: str, position: int, passed: b
         run = run.model_copy(update={"error": error})
         status = status if status != "failed" else "timeout" if error.kind == "timeout" else "error"
     reason = "" if passed else as_text(record.get("reason")) or str(error or NO_REASON)
-    trial = Trial(case_id, index, status, reason, run)
+    in_doubt = status in ("timeout", "failed") and record.get("undecided") in (True,)
+    facts = Facts.of(run)._replace(in_doubt=in_doubt, lossy=tuple(record.get("lossy") or ()))
     spent = _whole(record, "input_tokens", None), _whole(record, "output_tokens", None), _amount(record, "cost")
     if calls := _whole(record, "model_calls", 0) or int(spent != (None, None, None)):
-        trial._usage = Usage(calls, *spent)
-    trial.scores = _scores(record)
-    trial.criterion = as_text(record.get("criterion"))
-    trial.retries = _whole(record, "retries", 0)
-    trial.redrawn = record.get("redrawn") in (True,)
-    trial._in_doubt = status in ("timeout", "failed") and record.get("undecided") in (True,)
-    return trial
+        facts = facts._replace(usage=Usage(calls, *spent))
+    graded: dict[str, Any] = {"criterion": as_text(record.get("criterion")), "scores": _scores(record)}
+    retries, redrawn = _whole(record, "retries", 0), record.get("redrawn") in (True,)
+    return Trial(case_id, index, status, reason, run, retries=retries, redrawn=redrawn, facts=facts, **graded)
 
 
 def case_from(record: Mapping[str, Any], case: CaseInfo) -> CaseInfo:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from math import isclose
 from statistics import fmean
 
-from .._grading.grade import ONLY_MEASURED
-from .._identity.values import printable
+from entropy_core.grading.grade import ONLY_MEASURED
+from entropy_core.text.values import printable
+from entropy_core.trials.about import CaseInfo
+from entropy_core.trials.trial import Trial
+
 from .._stats.means import mean_interval
 from .._stats.rates import these_cases_interval
-from .about import CaseInfo
-from .trial import Trial
 from .wording import count
 
 _MOST_LINES = 8

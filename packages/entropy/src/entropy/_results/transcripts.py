@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._calls.dialects import PromptMessage, ToolAnswer, named, read_messages
-from .._calls.dialects.loose import mapping, string
-from .._errors import UsageError
-from .._identity.values import as_text, brief, plain
-from .._records.events import Event, LLMCall, Message, ToolCall
-from .._records.run import AgentRun
+from entropy_core.errors import UsageError
+from entropy_core.records.events import Event, LLMCall, Message, ToolCall
+from entropy_core.records.run import AgentRun
+from entropy_core.text.values import as_text, brief, plain
+from entropy_wire.dialects import PromptMessage, ToolAnswer, named, read_messages
+from entropy_wire.dialects.loose import mapping, string
 
 _USAGE_DIALECTS = {
     "prompt_tokens": "chat",

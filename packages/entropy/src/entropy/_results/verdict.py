@@ -1,7 +1,7 @@
 """What a gate decided."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,3 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.status == "pass"
-
-
-class StoppingRule(Protocol):
-    """All that results need to know of the gate that stopped their run."""
-
-    def judge(self, results: Any) -> Verdict: ...

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from .._identity.values import printable
+from entropy_core.text.values import printable
 
 _MOST_NAMES = 5
 

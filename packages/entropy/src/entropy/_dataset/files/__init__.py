@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..._advice import setting
-from ..._errors import EntropyWarning, UsageError
-from ..case import MAX_CASES, Case
+from entropy_core.advice import setting
+from entropy_core.cases import MAX_CASES, Case
+from entropy_core.errors import EntropyWarning, UsageError
+
 from . import audit
 from .cases import make_case
 from .columns import Columns

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..._advice import setting
-from ..case import Case
+from entropy_core.advice import setting
+from entropy_core.cases import Case
+
 from . import hints
 from .columns import CRITERIA, SETTINGS, Columns
 from .source import Row, Source, listing, quote
@@ -33,7 +34,7 @@ def check_cases(source: Source, rows: Sequence[Row], cases: Sequence[Case], colu
     """Refuse an id used twice, and a case that has no criterion but has a column that might be one."""
     ids: dict[str, str] = {}
     for row, case in zip(rows, cases, strict=True):
-        if case._default_id is None and ids.setdefault(case.id, row.place) != row.place:
+        if case.default_id is None and ids.setdefault(case.id, row.place) != row.place:
             raise source.error(row.place, f"the id {quote(case.id)} is also that of {ids[case.id]}. Change one.")
     # A column that graded cases also have is a note, not their criterion.
     notes = {name for row, case in zip(rows, cases, strict=True) if case.graded for name in row.values}

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any, TypeVar, cast
 
-from ..._advice import setting
-from ..._errors import UsageError
-from ..._grading.criteria import Checks, ExpectedTool, as_checks
-from ..._grading.matchers import Matcher, Which, close_to, contains, excludes, json_subset, matches
-from ..case import Case, Turn
+from entropy_core.advice import setting
+from entropy_core.cases import Case, Turn
+from entropy_core.errors import UsageError
+from entropy_core.grading.criteria import Checks, ExpectedTool, as_checks
+from entropy_core.grading.matcher import Matcher
+
+from ..._grading.matchers import Which, close_to, contains, excludes, json_subset, matches
 from . import hints, values
 from .columns import CRITERIA, SETTINGS, Columns
 from .source import Cell, Problem, Unquoted, listing, quote

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 
-from ..._advice import setting
-from ..._errors import UsageError
+from entropy_core.advice import setting
+from entropy_core.errors import UsageError
+
 from .hints import likely_input
 from .source import Problem, key, listing, quote
 

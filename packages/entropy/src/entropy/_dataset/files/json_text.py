@@ -5,7 +5,8 @@ import math
 from collections import Counter
 from typing import Any
 
-from ..case import MAX_CASES
+from entropy_core.cases import MAX_CASES
+
 from .source import MAX_DEPTH, TOO_DEEP, TOO_MANY, Problem, Row, Source, quote
 
 

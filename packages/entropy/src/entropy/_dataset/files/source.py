@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..._advice import setting
-from ..._errors import DatasetError, UsageError
-from ..case import MAX_CASES
+from entropy_core.advice import setting
+from entropy_core.cases import MAX_CASES
+from entropy_core.errors import DatasetError, UsageError
 
 MAX_BYTES = 200_000_000
 MAX_DEPTH = 100

@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ..._errors import DatasetError
-from ..case import MAX_CASES
+from entropy_core.cases import MAX_CASES
+from entropy_core.errors import DatasetError
+
 from .columns import Columns
 from .source import MAX_BYTES, TOO_MANY, Cell, Problem, Row, Source, key, listing, quote
 

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..._advice import setting
+from entropy_core.advice import setting
+
 from ..._grading.numerals import read_number
 from .json_text import describe, parse_json
 from .source import Cell, Problem, Unquoted, quote

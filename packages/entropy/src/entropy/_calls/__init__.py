@@ -1,1 +1,0 @@
-"""The seam that every model call and tool call goes through."""

@@ -1,0 +1,1 @@
+"""Digests that show whether an agent or a check has been edited."""

@@ -1,0 +1,1 @@
+"""Open run logs, and the files of other tools."""

@@ -1,1 +1,0 @@
-"""Find adapters, executors and observers."""

@@ -1,0 +1,1 @@
+"""What ``entropy.Suite`` adds to the core's engine."""

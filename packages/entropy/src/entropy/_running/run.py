@@ -1,0 +1,157 @@
+"""A run that can resume its log, groups its answers by meaning, and gives ``Results``."""
+
+import asyncio
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from entropy_core.adapters.base import BaseAdapter
+from entropy_core.adapters.intercepted import intercepted
+from entropy_core.advice import setting
+from entropy_core.engine.run import Run
+from entropy_core.engine.settings import Settings
+from entropy_core.errors import LogError
+from entropy_core.text.secrets import current_redactor
+from entropy_core.trials.about import RunInfo
+from entropy_core.trials.trial import Trial
+from entropy_wire.replaying.mending import mender
+from entropy_wire.replaying.proving import prover
+from entropy_wire.replaying.tokens import Evidence
+
+from .._analysis.gate import judged_cases
+from .._dataset.dataset import Dataset
+from .._factories import FactoryAdapter
+from .._fingerprints.cases import case_infos
+from .._fingerprints.fingerprint import fingerprint
+from .._interface import Results
+from .._logs.lines import groups_from
+from .._logs.reader import LogContents, read_log
+from .._logs.traces import FrugalLogWriter
+from .collector import ResumingCollector
+from .grouping import group_answers
+from .options import RunOptions
+from .resuming import Resume, git_commit
+
+
+class _Replay(Run):
+    async def inspect_agent(self) -> None:
+        """The run that it is for has done so."""
+
+
+class FullRun(Run):
+    """``about`` are the fields of its ``RunInfo`` that an experiment sets."""
+
+    results: Results
+    collector: ResumingCollector
+    _log_class = FrugalLogWriter
+
+    def __init__(
+        self, settings: Settings, agent: BaseAdapter, cases: Dataset, options: RunOptions, **about: Any
+    ) -> None:
+        super().__init__(settings, agent, cases, options.trials, options.log, options.only)
+        self.options, self._dataset = options, cases
+        if options.until is not None:
+            judged_cases(options.until, self.collector.cases)
+        self._groups: dict[str, dict[str, str]] = {}
+        self.collector.info = replace(
+            self.collector.info,
+            until=options.until,
+            behavior=None if settings.behavior is None else fingerprint(settings.behavior),
+            label=options.label and current_redactor()(options.label),
+            choices=cases.choices,
+            **about,
+        )
+        self._parts: Mapping[str, Any] = {}
+        self._equivalent = None if options.equivalent is None else fingerprint(options.equivalent)
+
+    def _new_collector(self, info: RunInfo, only: Collection[tuple[str, int]] | None) -> ResumingCollector:
+        return ResumingCollector(case_infos(self.cases), info, only)
+
+    async def _sample_agent(self, needed: bool) -> BaseAdapter | None:
+        """This is also where the fingerprint is taken, so that a factory is called only once for both."""
+        agent, logged = self.agent, self.log is not None
+        self._parts = agent.fingerprint() if logged else {}
+        if isinstance(agent, FactoryAdapter) and (needed or logged):
+            try:
+                async with asyncio.timeout(self.settings.timeout):
+                    agent = await agent.build()
+            except Exception:  # it may need a trial's state; if it is broken, each trial will say so
+                return None
+            self._parts = {**self._parts, **agent.fingerprint()}
+        return agent
+
+    def open_log(self, stack: ExitStack) -> Iterator[Run]:
+        """Take the log, or refuse to resume it. Gives the replays that a resume rests on, each after the last ran."""
+        if self.log is None:
+            return
+        collector, options, log = self.collector, self.options, self._take_log(self.log, stack)
+        if log.size and not options.resume:
+            raise LogError(
+                f"{log.path} already exists, and a log is never overwritten. Pass {setting('resume', True)} to "
+                "continue it, or choose another path."
+            )
+        earlier = read_log(log.path) if log.size else LogContents(log.path)
+        log.size, logged = earlier.size, earlier.trials.values()
+        settings = self._logged_settings() | {
+            "equivalent": self._equivalent,
+            "budget": options.budget and asdict(options.budget),
+        }
+        info = replace(collector.info, commit=git_commit())
+        resume = Resume(earlier, info, collector.cases, settings, self._parts, options.allow_changed)
+        if resume.proof.trials:
+            print(resume.announcement(), file=sys.stderr)
+        while trials := resume.proof.wanted():
+            yield (replay := self._replay(trials, logged))
+            resume.proof.take(replay.collector.trials())
+        self._header, collector.info = resume.header()
+        collector.notes.update(dict.fromkeys(collector.info.notes))
+        collector.restore(logged)
+        self._groups |= groups_from(earlier.groups, self._equivalent)
+        if lost := collector.mending:
+            self.agent = intercepted(
+                self.agent, partial(mender, lost, self._evidence(lost.values(), collector.trials()))
+            )
+
+    def _replay(self, trials: Sequence[Trial], logged: Iterable[Trial]) -> Run:
+        """A run of some logged trials on their recorded replies, of which nobody is told."""
+        recorded = {(trial.case_id, trial.index): trial for trial in trials}
+        seed = self.collector.info.seed if any(trial.seeded_globals for trial in trials) else None
+        settings = replace(self.settings, seed=seed, concurrency=1, wire=True, trials_per_minute=None)
+        agent = intercepted(self.agent, partial(prover, recorded, self._evidence(trials, logged)))
+        replay = _Replay(
+            settings, agent, self._dataset.select(ids=[trial.case_id for trial in trials]), 1, only=recorded
+        )
+        replay.collector.observers = []
+        return replay
+
+    def _evidence(self, replayed: Iterable[Trial], logged: Iterable[Trial]) -> Evidence:
+        """Of the replayed cases alone, since an executor sends it to each worker."""
+        cases = {trial.case_id for trial in replayed}
+        return Evidence((trial for trial in logged if trial.case_id in cases), self.options.varies)
+
+    async def after_trials(self) -> None:
+        collector, equivalent = self.collector, self.options.equivalent
+        if equivalent is None:
+            return
+        pending = zip(collector.cases, collector.by_case, strict=True)
+
+        async def work() -> None:
+            for case, trials in pending:
+                known = self._groups.get(case.id, {})
+                self._groups[case.id] = await group_answers(
+                    trials.values(), known, equivalent, self.settings.timeout, collector.notes
+                )
+
+        await asyncio.gather(*(work() for _ in range(min(self.concurrency, len(collector.cases)))))
+
+    def _finish(self, stop_reason: str | None) -> None:
+        if self._equivalent and stop_reason not in (None, self.collector.stop_reason):
+            self.collector.notes["The run ended before its answers were grouped by equivalent=."] = None
+        self.collector.info = replace(self.collector.info, groups=dict(self._groups))
+        super()._finish(stop_reason)
+
+    def _new_results(self, trials: Iterable[Trial], info: RunInfo) -> Results:
+        return Results.of(trials, self.collector.cases, info)

@@ -1,0 +1,42 @@
+"""The names that EntroPy's own tools share: the command line, the reports, replay and the importers."""
+
+from entropy_core.advice import spelling_settings
+from entropy_core.checks import require_number
+from entropy_core.grading.reasoning import without_reasoning
+from entropy_core.records.faults import fault_kind
+from entropy_core.records.prompt import PromptMessage
+from entropy_wire.dialects import Completion
+from entropy_wire.dialects.known import read_completion
+from entropy_wire.dialects.messages import read_messages
+from entropy_wire.replaying.forking import Forker
+from entropy_wire.replaying.player import Replayer
+from entropy_wire.replaying.recording import Recording
+from entropy_wire.replaying.tokens import Evidence
+
+from ._hooks import plugin_commands
+from ._importing import import_named
+from ._install import install_command
+from ._results.wording import count, dollars, duration, percent, span
+
+__all__ = [
+    "Completion",
+    "Evidence",
+    "Forker",
+    "PromptMessage",
+    "Recording",
+    "Replayer",
+    "count",
+    "dollars",
+    "duration",
+    "fault_kind",
+    "import_named",
+    "install_command",
+    "percent",
+    "plugin_commands",
+    "read_completion",
+    "read_messages",
+    "require_number",
+    "span",
+    "spelling_settings",
+    "without_reasoning",
+]

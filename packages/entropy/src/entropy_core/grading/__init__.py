@@ -1,0 +1,1 @@
+"""Criteria, matchers, scores and judges."""

@@ -1,0 +1,1 @@
+"""Let interceptors watch, change or answer a trial's turns and calls."""

@@ -1,0 +1,117 @@
+"""Load plugins one by one, so that a broken one costs only itself."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pluggy
+
+from . import hookspecs
+from .errors import EntropyWarning
+from .tracing.wire import Wire
+
+
+@dataclass(eq=False)
+class Plugin:
+    name: str
+    label: str
+    distribution: Any = None
+    error: str | None = None
+
+    def fail(self, doing: str, error: BaseException) -> None:
+        """Warn of the first failure; later ones would only repeat it."""
+        if self.error is None:
+            self.error = f"{type(error).__name__}: {error}"
+            warnings.warn(
+                f"The EntroPy plugin {self.label} was skipped: {doing} raised {self.error}. Mend or uninstall it.",
+                EntropyWarning,
+                stacklevel=2,
+            )
+
+
+class Manager:
+    def __init__(self) -> None:
+        from importlib_metadata import entry_points
+
+        self._pluggy = pluggy.PluginManager("entropy")
+        self._pluggy.add_hookspecs(hookspecs)
+        self.plugins: dict[str, Plugin] = {}
+        for point in sorted(entry_points(group="entropy"), key=lambda point: (point.name, point.value)):
+            plugin = Plugin(point.name, f'"{point.name}" ({point.value})', point.dist)
+            try:
+                self.register(point.load, plugin)
+            except (Exception, SystemExit) as error:
+                plugin.fail("loading it", error)
+
+    def register(self, load: Callable[[], object], plugin: Plugin) -> Callable[[], None]:
+        key = f"{plugin.name}#{id(plugin)}"
+        self.plugins[key] = plugin
+
+        def unregister() -> None:
+            if self._pluggy.has_plugin(key):
+                self._pluggy.unregister(name=key)
+
+        try:
+            self._pluggy.register(load(), key)
+        except BaseException:
+            unregister()
+            raise
+        return unregister
+
+    def implementations(self, hook: str) -> list[tuple[Plugin, Callable[..., Any]]]:
+        """Each plugin's function for a hook, taking all of the hook's arguments by keyword.
+
+        Calling through pluggy would let one plugin's exception take the others' results with it.
+        """
+
+        def caller(found: pluggy.HookImpl) -> Callable[..., Any]:
+            function, names = found.function, found.argnames
+            if names == getattr(self._pluggy.hook, hook).spec.argnames:
+                return function
+            return lambda **arguments: function(*[arguments[name] for name in names])
+
+        return [(self.plugins[i.plugin_name], caller(i)) for i in getattr(self._pluggy.hook, hook).get_hookimpls()]
+
+    def collect(self, hook: str) -> list[tuple[Plugin, Any]]:
+        """Everything with a ``name`` that the plugins give for a hook."""
+        found = []
+        for plugin, function in self.implementations(hook):
+            if plugin.error is None:
+                try:
+                    items = list(function() or ())
+                    if not all(isinstance(item.name, str) and item.name for item in items):
+                        raise TypeError("each item that it returns needs a name")
+                    found += [(plugin, item) for item in items]
+                except Exception as error:
+                    plugin.fail(f"{hook}()", error)
+        return found
+
+
+_manager: Manager | None = None
+
+
+def manager() -> Manager:
+    global _manager
+    if _manager is None:
+        _manager = Manager()
+    return _manager
+
+
+def register_plugin(plugin: object) -> Callable[[], None]:
+    """Add a plugin in this process, with no entry point.
+
+    Args:
+        plugin: An object or a module with ``@hookimpl`` functions.
+
+    Returns:
+        A function that removes it again.
+    """
+    name = getattr(plugin, "__name__", type(plugin).__name__)
+    return manager().register(lambda: plugin, Plugin(name, f'"{name}"'))
+
+
+def find_wire(listen: bool, prices: Any = None) -> Wire:
+    """The plugin that watches model calls, or without one a wire that sees nothing."""
+    found = (make(listen=listen, prices=prices) for _, make in manager().implementations("entropy_watch_calls"))
+    return next(filter(None, found), None) or Wire()

@@ -1,0 +1,1 @@
+"""Values as text, and secrets kept out of it."""

@@ -1,0 +1,1 @@
+"""Record what happens during one attempt at a trial."""

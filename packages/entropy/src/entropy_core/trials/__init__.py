@@ -1,0 +1,1 @@
+"""Graded trials, and what is known of their run."""

@@ -1,0 +1,1 @@
+"""The model calls of one attempt, and what they show."""

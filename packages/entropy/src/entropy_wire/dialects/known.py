@@ -1,0 +1,55 @@
+"""The dialects, by name and by path, and what is done alike for all of them."""
+
+import json
+
+from entropy_core.text.values import as_text
+
+from ..routes import dialect_name
+from .anthropic import ANTHROPIC
+from .bedrock import BEDROCK
+from .chat import CHAT
+from .frames import read_frames
+from .gemini import GEMINI
+from .loose import mapping, string
+from .ollama import OLLAMA
+from .responses import RESPONSES
+from .shapes import Completion, Dialect
+
+_DIALECTS = {dialect.name: dialect for dialect in (CHAT, RESPONSES, ANTHROPIC, GEMINI, OLLAMA, BEDROCK)}
+
+
+def named(name: str | Dialect) -> Dialect:
+    return _DIALECTS[name] if isinstance(name, str) else name
+
+
+def dialect_for(path: str) -> Dialect | None:
+    """The dialect that a POST to this path would speak. Only its body can show that it is a model call."""
+    name = dialect_name(path)
+    return None if name is None else _DIALECTS[name]
+
+
+def read_completion(dialect: Dialect | str, content_type: str, body: bytes) -> Completion:
+    """Read a model's reply, plain or streamed, whole or cut short.
+
+    Args:
+        dialect: The API that it speaks, as in ``Exchange.dialect``.
+        content_type: Its media type.
+        body: Its bytes, decompressed.
+
+    Returns:
+        As much as can be read. A body that is not understood gives an empty reply that is not ``finished``.
+    """
+    frames = [frame.data for frame in read_frames(content_type, body)]
+    reply = named(dialect).join(frames)
+    if reply.input_tokens == 0 and not reply.output_tokens:  # no call is free: proxies report missing usage as zeros
+        reply.input_tokens = reply.output_tokens = reply.cached_tokens = reply.cache_write_tokens = None
+    reply.error_data = reply.error_data or next((frame["error"] for frame in frames if frame.get("error")), None)
+    if reply.error_data:
+        reply.error = string(mapping(reply.error_data).get("message")) or as_text(reply.error_data)
+        reply.finished = False
+    return reply
+
+
+def error_body(dialect: Dialect | str, status: int, message: str) -> bytes:
+    """The JSON body with which this API reports an error."""
+    return json.dumps(named(dialect).error(status, message)).encode()

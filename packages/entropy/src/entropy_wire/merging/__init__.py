@@ -1,0 +1,1 @@
+"""Make one trace of what was reported and what was seen."""

@@ -1,0 +1,1 @@
+"""Providers' faults and limits."""

@@ -1,0 +1,212 @@
+"""The interceptor that serves recorded replies, and notices when a trial leaves its record."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable
+from typing import Any
+
+from entropy_core.intercepting.interceptors import Interceptor, ModelReply, ModelRequest
+from entropy_core.records.exchange import Exchange
+from entropy_core.records.run import AgentRun
+from entropy_core.runtime.current import TrialContext
+
+from ..dialects import Prompt
+from ..dialects.prompts import message_count, part_name
+from .order import ReplyOrder
+from .recording import Recording, unseen_model
+from .sameness import Difference, Sameness
+from .tokens import Evidence
+
+DRIFTED = "drifted"
+FORKED = "forked"  # in a run's metadata: each call at which it took a fresh seed, and that seed
+_NO_PAUSE = {"retry-after-ms": "1"}  # the wait for a recorded failure to pass is not worth repeating
+
+
+class Refused(Exception):
+    """Stops a model call that a replay can neither serve nor let through."""
+
+
+class Replayer(Interceptor):
+    """Serves each request the reply that was recorded for it, and lets none reach a model.
+
+    A request is matched by what it says and never by its order, which differs between runs of parallel work. A trial
+    that leaves its record is a check error whose reason starts with "drifted".
+
+    Args:
+        recording: The trial to play again.
+        trial: The new trial, which takes the recorded one's seed.
+        evidence: What may show that a request is the same although it differs.
+    """
+
+    def __init__(self, recording: Recording, trial: TrialContext, evidence: Evidence) -> None:
+        self._recording, self._exchanges = recording, recording.exchanges
+        self._kept = self._keeps()
+        self._sameness = Sameness(recording, evidence)
+        self._unclaimed = list(range(len(self._exchanges)))
+        self._order = ReplyOrder(self._exchanges[: self._kept])
+        self._lock = threading.RLock()
+        self._fault: str | None = None
+        self._refused = False
+        self._ending = ""
+        if recording.trial.seed is not None:
+            trial.reseed(recording.trial.seed)
+        self._trial, run = trial, recording.trial.run
+        self._forkings = run.metadata.get(FORKED, ())
+        if model := unseen_model(run):
+            self._drift(f"a call to {model} was not read on the wire, so it has no recorded reply")
+
+    async def before_turn(self, input: Any) -> Any:
+        if self._fault:  # going on could call a model that we cannot stand in for
+            raise Refused(self._fault)
+        return input
+
+    def before_model(self, request: ModelRequest) -> ModelReply | Awaitable[ModelReply] | None:
+        with self._lock:
+            position = self._match(request)
+            if position is not None and self._serves(position):
+                return self._serve(request, position)
+            return self._beyond_the_record(request, position)
+
+    def on_stray(self, prompt: Prompt) -> None:
+        if prompt.dialect == "unread":
+            self._drift(f"{prompt.model or 'a model'} was called through an API that EntroPy cannot read or record")
+        self._drift(
+            f"{prompt.model} was called from a thread with no trial, so the call has no recorded reply. "
+            "Start threads with a ThreadPoolExecutor"
+        )
+        raise Refused(self._fault)
+
+    async def after_turn(self, run: AgentRun) -> AgentRun:
+        if model := unseen_model(run):
+            self._drift(f"a call to {model} was not read on the wire, so it was not replayed")
+        if run.error is not None:
+            self._ending = f" (it ended with {run.error})"
+        return run
+
+    async def finish(self) -> str | None:
+        if owed := self._owed():
+            self._drift(f"{self._recording.name(owed[0])} was not made again{self._ending}")
+        self._require_proof()
+        return self._fault
+
+    def _keeps(self) -> int:
+        """How many of the first exchanges are to be served."""
+        return len(self._exchanges)
+
+    def _serves(self, position: int) -> bool:
+        return position < self._kept
+
+    def _require_proof(self) -> None:
+        """A token that differs is fresh only if it differs again in another replay."""
+        if self._fault is None and self._sameness.unproven():
+            self.wants_another_attempt = True
+            self._drift("an id changed, and a second replay did not show that it is made afresh each time")
+
+    def _owed(self) -> list[int]:
+        """The calls that must still be made. A judge may rightly go unasked, and a setup may have a cache."""
+        unclaimed = ((at, self._exchanges[at]) for at in self._unclaimed if at < self._kept)
+        return [at for at, one in unclaimed if one.ok and one.caller in ("agent", "user")]
+
+    def _match(self, request: ModelRequest) -> int | None:
+        """Claim the recorded call that asked the same."""
+        now = request.prompt.digests
+        own = [at for at in self._unclaimed if self._exchanges[at].caller == request.caller]
+        for at in sorted(own, key=lambda at: self._exchanges[at].request.exact != now.exact):
+            if (found := self._explained(at, request)) is not None:
+                return self._claim(at, request, found)
+        # Some frameworks tell a later agent what parallel ones did, in an order that a millisecond can decide.
+        for at in filter(self._order.follows_parallel_calls, own):
+            one = self._exchanges[at]
+            if _only_texts_moved(one, request.prompt) and self._sameness.same_place(one, request):
+                return self._claim(at, request, Difference())
+        # Of the tries that a client made by itself, only the last is recorded.
+        failed = (at for at, one in enumerate(self._exchanges) if not one.ok and one.caller == request.caller)
+        return max((at for at in failed if self._explained(at, request) is not None), default=None)
+
+    def _explained(self, position: int, request: ModelRequest) -> Difference | None:
+        one, now = self._exchanges[position], request.prompt.digests
+        if one.request.exact != now.exact and len(one.request.parts) != len(now.parts):
+            return None
+        found = self._sameness.compare(one, request)
+        return found if found.explained else None
+
+    def _claim(self, position: int, request: ModelRequest, found: Difference) -> int:
+        self._sameness.accept(self._exchanges[position], request, found)
+        self._unclaimed.remove(position)
+        return position
+
+    def _serve(self, request: ModelRequest, position: int) -> ModelReply | Awaitable[ModelReply]:
+        one = self._exchanges[position]
+        for forking in self._forkings:  # the recorded trial is itself a fork
+            if position in self._recording.steps[forking["call"] : forking["call"] + 1]:
+                self._reseed(forking["call"], forking["seed"])
+        if one.redacted:
+            self._drift(
+                f"the reply to {self._recording.name(position)} had a secret redacted, so it is not the real one"
+            )
+        if one.status is None and not one.cut:
+            return self._leave_unanswered(request, position)
+        body, headers = self._sameness.reply_for_today(one), {} if one.ok else _NO_PAUSE
+        reply = ModelReply(body, one.status or 200, one.content_type, headers, one.cut, recorded=True)
+        return self._in_turn(position, reply) if self._order.matters_for(position) else reply
+
+    async def _in_turn(self, position: int, reply: ModelReply) -> ModelReply:
+        await self._order.wait(position, lambda: self._fault)
+        return reply
+
+    def _reseed(self, call: int, seed: int) -> None:
+        self._trial.reseed(seed)
+        self._trial.run_metadata.setdefault(FORKED, []).append({"call": call, "seed": seed})
+
+    async def _leave_unanswered(self, request: ModelRequest, position: int) -> ModelReply:
+        """An agent that gave up on a call, or let another win a race with it, gets as long to do so again."""
+        recorded = self._recording.trial
+        if recorded.status != "timeout":
+            await asyncio.sleep((recorded.latency_ms or 0) / 1000 + 1)
+        self._drift(f"{self._recording.name(position)} had no reply when the recorded trial ended")
+        return self._refuse(request)
+
+    def _beyond_the_record(
+        self, request: ModelRequest, position: int | None
+    ) -> ModelReply | Awaitable[ModelReply] | None:
+        """Deal with a request that is not to be served. ``position`` is that of the same one in the record, if any."""
+        self._drift(self._what_changed(request, self._nearest(request)))
+        return self._refuse(request)
+
+    def _nearest(self, request: ModelRequest) -> tuple[int, Difference] | None:
+        """The unclaimed call that is the same as a request for longest, and then in the number of its messages."""
+        size = len(request.prompt.parts)
+
+        def likeness(pair: tuple[int, Difference]) -> tuple[int, bool]:
+            return min(size, len(self._exchanges[pair[0]].sent), *pair[1].parts), not pair[1].count
+
+        own = (at for at in self._unclaimed if self._exchanges[at].caller == request.caller)
+        pairs = ((at, self._sameness.compare(self._exchanges[at], request)) for at in own)
+        return max(pairs, key=likeness, default=None)
+
+    def _what_changed(self, request: ModelRequest, nearest: tuple[int, Difference] | None) -> str:
+        if nearest is None:
+            return f"the {request.caller} made more model calls than were recorded"
+        one, found, call = self._exchanges[nearest[0]], nearest[1], self._recording.name(nearest[0])
+        if found.host and found.parts[:1] != [0]:  # some APIs have the model's name in the path
+            return f"the host or the path changed in {call}"
+        if not one.sent:
+            return f"the request changed in {call}, and a version 2 log replays only where it is exactly the same"
+        part = part_name(request.prompt, found.parts[0]) if found.parts else message_count(one.request, request.prompt)
+        return f"{part} changed in {call}"
+
+    def _drift(self, how: str) -> None:
+        """Keep the first difference, from which the later ones follow."""
+        self._fault = self._fault or f"{DRIFTED}: {how}"
+
+    def _refuse(self, request: ModelRequest) -> ModelReply:
+        self._refused = True
+        return ModelReply.error(request, 400, f"EntroPy did not send this. {self._fault}", x_should_retry="false")
+
+
+def _only_texts_moved(recorded: Exchange, prompt: Prompt) -> bool:
+    """Whether two requests hold the same messages, with the tools' calls and results in the same order."""
+    before, now = recorded.request.parts, prompt.digests.parts
+    messages = zip(now[2:], prompt.messages, strict=True)  # the settings and the tools come first
+    fixed = [part for part, message in messages if message.tool_calls or message.tool_answers]
+    return sorted(before) == sorted(now) and [part for part in before if part in fixed] == fixed

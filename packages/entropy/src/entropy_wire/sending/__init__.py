@@ -1,0 +1,1 @@
+"""Take a request from a tap, and send it until it is answered."""
