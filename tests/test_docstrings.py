@@ -24,7 +24,11 @@ from forks import CREW_ONLY, FORK, ROOT
 SIBLINGS = [path.parent.name for path in sorted(ROOT.glob("packages/entropy-*/src/*/__init__.py"))]
 # Its docstring is what a model is told about the tool.
 NOT_FOR_PEOPLE = {"get_weather"}
-MODULES = [name for name in ["entropy", "entropy.sdk", *SIBLINGS] if name.endswith(CREW_ONLY) == (FORK == "crew")]
+MODULES = [
+    name
+    for name in ["entropy", "entropy.sdk", "entropy.tools", *SIBLINGS]
+    if name.endswith(CREW_ONLY) == (FORK == "crew")
+]
 
 
 def members(cls):

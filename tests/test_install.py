@@ -5,18 +5,20 @@ import re
 import shlex
 import shutil
 import sys
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from entropy import __version__
+from entropy import Results, __version__
 from entropy._extras import FRAMEWORKS
 from forks import ROOT
 from processes import run
 
 pytestmark = pytest.mark.timeout(900)
 SIBLINGS = [folder.name.removeprefix("entropy-") for folder in sorted(ROOT.glob("packages/entropy-*"))]
-CORE_WHEEL = f"entropy-{__version__}-py3-none-any.whl"
+EXTRAS = [name for name in SIBLINGS if name not in ("core", "wire")]
 CASES = "[Case('hi', expected='hi')]"
 # What to run with each extra that has no example script in the docs.
 PROOFS = {
@@ -25,7 +27,7 @@ PROOFS = {
     "dask": f"assert Suite(executor='dask').run(str, {CASES})['passed'] == 10",
     "import": "open('t.json', 'w').write('[{\"task_id\": 1, \"reward\": 1, \"traj\": []}]'); "
     "assert Results.load('t.json')['passed'] == 1",
-    "otel": "import entropy_otel, opentelemetry.trace; assert [p.error for p in list_plugins()] == [None]",
+    "otel": "import entropy_otel, opentelemetry.trace; assert not any(p.error for p in list_plugins())",
     "report": f"assert '100' in Suite().run(str, {CASES})._repr_html_()",
     "simulate": f"from entropy_simulate import *; assert robustness(str, {CASES}, 1).reached['reformatted'] == 1",
     "testing": "from entropy_testing import ModelServer\nwith ModelServer() as server: assert server.url",
@@ -97,6 +99,25 @@ def environment(tmp_path, tmp_path_factory, monkeypatch):
     shutil.rmtree(base / "env")
 
 
+@pytest.fixture
+def index():
+    """A package index that has nothing. An installer that is given it asks it for every name that it looks up."""
+
+    class Empty(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path.strip("/"))
+            self.send_error(404)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Empty) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
 # The slowest tests come first, so that no worker is left to finish alone.
 def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
     command = re.search(r"```sh\n(.+)\n", (clone / "README.md").read_text(encoding="utf-8"))[1]
@@ -109,14 +130,24 @@ def test_the_readmes_first_command_works_in_a_fresh_clone(clone, tmp_path):
 
 
 @pytest.mark.parametrize("route", ["path", "git", "wheels"])
-def test_pip_installs_an_extra_and_finds_a_third_partys_adapter(route, clone, environment, request):
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_an_install_asks_no_index_for_our_names_and_finds_a_third_partys_adapter(
+    installer, route, clone, environment, index, request
+):
     environment.uv("pip", "langchain", "langchain-openai", "numpy", "scipy", "rich")  # uv is quicker at these
     if route == "wheels":
         folder = request.getfixturevalue("wheels")
-        target = [f"{folder}/{CORE_WHEEL}[langchain]", *folder.glob("entropy_langchain-*.whl")]
+        named = (
+            f"{folder}/entropy{name}-{__version__}-py3-none-any.whl" for name in ("", "_core", "_wire", "_langchain")
+        )
+        target = [next(named) + "[langchain]", *named]
     else:
         target = [f"{clone}[langchain]" if route == "path" else f"entropy[langchain] @ git+file://localhost{clone}"]
-    environment.pip("install", *target)
+    if installer == "pip":
+        environment.pip("install", "--extra-index-url", index.url, *target)
+    else:
+        environment.uv("--no-editable", "--index", index.url, *target)
+    assert "pluggy" in index.asked and not [name for name in index.asked if name.startswith("entropy")]
     installed, passed, advice = json.loads(
         environment.run("""
 import json, entropy, importlib.resources
@@ -144,6 +175,25 @@ def test_the_example_adapter_passes_conformance_as_its_page_says(clone, environm
     assert "1 passed" in run(environment.python, "-m", "pytest", "-p", "no:cacheprovider", example).stdout
 
 
+def test_the_core_runs_by_itself_and_with_adapters_that_need_nothing_more(clone, environment, index):
+    adapters = clone / "packages/entropy-langchain", clone / "docs/examples/entropy-example-adapter"
+    environment.uv("--no-sources", "--index", index.url, clone / "packages/entropy-core", *adapters, "langchain-core")
+    assert not [name for name in index.asked if name.startswith("entropy")]
+    source = """
+import importlib.util, random
+from entropy_core import *
+from langchain_core.runnables import RunnableLambda
+cases = [Case("hi", expected="hi!"), Case("ho", expected="no")]
+agent = RunnableLambda(lambda x: x["input"] + "!")
+print(*(trial.status for trial in Suite().run(agent, cases, trials=2, log="run.jsonl").trials), *list_adapters())
+draws = {Suite(seed=1).run(lambda _: random.random(), cases, 1).trials[0].run.output for _ in range(2)}
+print(len(draws), *filter(importlib.util.find_spec, ["entropy", "entropy_wire", "numpy", "scipy", "rich"]))
+"""
+    said = run(environment.python, "-c", source, cwd=environment.folder).stdout.splitlines()
+    assert said == ["passed passed failed failed tinyagent langchain custom", "1"]
+    assert Results.load(environment.folder / "run.jsonl")["success_rate"] == 0.5
+
+
 def test_an_agent_whose_adapter_is_absent_names_the_extra(clone, environment):
     environment.uv(clone, "langchain-core")
     said = environment.run("""
@@ -165,7 +215,7 @@ def test_release_wheels_pin_their_siblings_and_hold_no_path(wheels):
         with zipfile.ZipFile(wheel) as archive:
             metadata = archive.read(next(name for name in archive.namelist() if name.endswith("/METADATA"))).decode()
         ours = re.findall(r"^Requires-Dist: (entropy[^;\n]*)", metadata, re.MULTILINE)
-        assert ours
+        assert ours or wheel.name.startswith("entropy_core")
         pinned = rf"entropy[a-z-]*(\[(framework|agentchat)\])?=={re.escape(__version__)}"
         assert all(re.fullmatch(pinned, line) for line in ours), ours
 
@@ -179,7 +229,7 @@ def test_every_sibling_imports_without_its_framework(wheels, environment):
     assert said.split() == [str(len(FRAMEWORKS) + 1), "[]"]
 
 
-@pytest.mark.parametrize("extra", [*SIBLINGS, "cost", "yaml"])
+@pytest.mark.parametrize("extra", [*EXTRAS, "cost", "yaml"])
 def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment):
     environment.uv(f"{clone}[{extra}]")
     example = clone / "docs/examples" / f"{extra.replace('-', '_')}_example.py"

@@ -1,7 +1,7 @@
-"""Build hooks that make each folder in packages/ an extra of the core.
+"""Build hooks that make each folder in packages/ a dependency or an extra of ``entropy``.
 
 The names ``entropy`` and ``entropy-*`` are not ours on PyPI, so an install from a checkout must never
-ask the index for them: there, an extra names its siblings by path. A release must hold no path, so
+ask the index for them: there, each is named by its path. A release must hold no path, so
 the sdist, and the wheel built from it, name them by exact version.
 """
 
@@ -26,22 +26,26 @@ def _requirements(folder: Path) -> list[str]:
 
 
 def _other_extras(folder: Path) -> dict[str, list[str]]:
-    """A sibling's extras besides ``framework``, such as ``agentchat``, are extras of the core under their own names."""
+    """A sibling's extras besides ``framework``, such as ``agentchat``, are our extras under their own names."""
     project = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     names = [name for name in project.get("optional-dependencies", {}) if name != "framework"]
     return {name: [f"{folder.name}[{name}] @ {folder.as_uri()}", *_requirements(folder)[1:]] for name in names}
 
 
-class SiblingExtras(MetadataHookInterface):
+class Siblings(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
-        folders = sorted(path.parent for path in Path(self.root).glob("packages/entropy-*/pyproject.toml"))
+        found = {path.parent.name: path.parent for path in sorted(Path(self.root).glob("packages/*/pyproject.toml"))}
+        required = self.config["requires"]
+        metadata["dependencies"] = [f"{name} @ {found[name].as_uri()}" if name in found else name for name in required]
+        folders = [folder for name, folder in found.items() if name not in required]
         siblings = {folder.name.removeprefix("entropy-"): _requirements(folder) for folder in folders}
         for folder in folders:
             siblings |= _other_extras(folder)
         metadata["optional-dependencies"] = siblings | self.config["extras"]
 
 
-class PinExtras(BuildHookInterface):  # type: ignore[type-arg]
+class PinSiblings(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        for requirements in self.metadata.core.optional_dependencies.values():
+        core = self.metadata.core
+        for requirements in (core.dependencies, *core.optional_dependencies.values()):
             requirements[:] = [re.sub(r" ?@ .*", f"=={self.metadata.version}", line) for line in requirements]

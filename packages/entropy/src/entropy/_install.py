@@ -17,15 +17,15 @@ _SIBLINGS = {
 
 
 def install_command(extra: str) -> str:
-    """A command that takes the extra from where the core came from: the name on PyPI is a stranger's.
+    """A command that takes the extra from where EntroPy came from: the name on PyPI is a stranger's.
 
     Args:
         extra: The extra's name, such as ``"langgraph"``.
     """
     from importlib_metadata import distributions
 
-    core = next(iter(distributions(name="entropy")), None)
-    origin, installer = ((core.read_text(name) if core else None) or "" for name in ("direct_url.json", "INSTALLER"))
+    own = next(iter(distributions(name="entropy")), None)
+    origin, installer = ((own.read_text(name) if own else None) or "" for name in ("direct_url.json", "INSTALLER"))
     if installer.strip() == "uv":  # its environments have no pip
         command = ["uv", "pip", "install", "--python", sys.executable, "--no-editable"]
     else:
@@ -46,6 +46,6 @@ def _target(origin: dict[str, Any], extra: str) -> list[str] | None:
     path = Path(url2pathname(urlsplit(url).path))
     if path.suffix != ".whl":
         return [f"{path}[{extra}]"] if (path / "packages" / "entropy-testing").is_dir() else None
-    names = (name.replace("-", "_") for name in _SIBLINGS.get(extra, [extra]))
+    names = (name.replace("-", "_") for name in ("core", "wire", *_SIBLINGS.get(extra, [extra])))
     wheels = [path.with_name(path.name.replace("entropy", f"entropy_{name}", 1)) for name in names]
     return [f"{path}[{extra}]", *map(str, wheels)] if all(wheel.exists() for wheel in [path, *wheels]) else None

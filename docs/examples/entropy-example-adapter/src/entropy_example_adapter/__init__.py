@@ -1,6 +1,6 @@
 import copy
 
-from entropy_core.sdk import Adapter, BaseAdapter, as_chat, has_base, hookimpl, run_in_thread
+from entropy_core.sdk import BaseAdapter, as_chat, declare_adapter, has_base, run_in_thread
 
 
 class TinyAgentAdapter(BaseAdapter):
@@ -25,16 +25,4 @@ class TinyAgentAdapter(BaseAdapter):
         return builder.build()
 
 
-class TinyAgentPlugin(Adapter):
-    name = "tinyagent"
-
-    def match(self, agent):
-        return has_base(agent, "tinyagent", "Agent")
-
-    def wrap(self, agent):
-        return TinyAgentAdapter(agent)
-
-
-@hookimpl
-def entropy_adapters():
-    return [TinyAgentPlugin()]
+entropy_adapters = declare_adapter("tinyagent", lambda agent: has_base(agent, "tinyagent", "Agent"), TinyAgentAdapter)

@@ -15,7 +15,7 @@ LIBRARIES = (
     *site.getsitepackages(),
     site.getusersitepackages(),
     _CORE.removesuffix("_core"),  # our packages, wherever they are installed
-    _CORE.partition(f"{os.sep}src{os.sep}entropy_core")[0].removesuffix("-core"),  # or checked out
+    _CORE.removesuffix(os.path.join("-core", "src", "entropy_core")),  # or checked out
     "<frozen",
 )
 
