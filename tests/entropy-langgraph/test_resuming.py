@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import create_model
 
 import langchain_agents
-from entropy import Case, LogError, Suite
+from entropy import Case, LogError, Suite, from_import
 from entropy_testing import ModelServer, Reply
 from langchain_agents import weather_agent
 
@@ -60,6 +60,20 @@ def test_an_agent_resumes_after_it_has_run_and_when_rebuilt_against_another_serv
     with ModelServer(script=script) as other:
         assert run(build(other.url), tmp_path / "log", 3)["passed"] == 3
         assert len(other.requests) == 3
+
+
+def test_a_graph_whose_source_names_another_port_is_refused(tmp_path, monkeypatch):
+    def from_source(url, name):
+        source = f"from langchain_agents import weather_agent\nagent = weather_agent({url!r})"
+        (tmp_path / f"{name}.py").write_text(source)
+        return from_import(f"{name}.py:agent", tmp_path)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    with ModelServer() as first, ModelServer() as other:
+        run(from_source(first.url, "graph_before"), tmp_path / "log", 1)
+        with pytest.raises(LogError, match=f"another port, {other.url.rpartition(':')[2]}, which your source names"):
+            run(from_source(other.url, "graph_after"), tmp_path / "log", 2)
+        assert not other.requests
 
 
 def test_an_agent_resumes_in_another_process(server, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import entropy_core
 from entropy import Case, LogError, Results, Suite, current_trial
 from entropy_core.log import writer
 from processes import python
@@ -98,3 +99,12 @@ def test_more_results_can_be_kept_than_files_can_be_open(tmp_path):
             print(error)
     """
     assert "If the log was moved, load it again" in python(source, cwd=tmp_path).stdout
+
+
+def test_a_log_of_the_core_alone_opens_and_does_not_resume(tmp_path):
+    entropy_core.Suite().run(str, CASES, 2, log=(log := tmp_path / "run.jsonl"))
+    assert Results.load(log)["passed"] == 2
+    before = log.read_bytes()
+    with pytest.raises(LogError, match="written by entropy_core's Suite"):
+        Suite().run(str, CASES, 3, log=log, resume=True)
+    assert log.read_bytes() == before

@@ -1,4 +1,7 @@
-"""A program written for release 0.2.0 keeps working. api.jsonl is that release's own account, and is never edited."""
+"""A program written for release 0.3 keeps working.
+
+api.jsonl is what that release printed of itself. Of ``entropy.sdk`` it has the names that a page of its manual shows.
+"""
 
 import json
 from dataclasses import make_dataclass
@@ -7,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from forks import FORK
+from entropy._extras import HELPERS
+from forks import CREW_ONLY, FORK
 from public_api import breaks, describe, describe_value
 
 RELEASED = {}
@@ -15,31 +19,21 @@ for line in Path(__file__).with_name("api.jsonl").read_text().splitlines():
     subject, name, facts = json.loads(line)
     RELEASED.setdefault(subject, {})[name] = facts
 
-HELPERS = {
-    "from_anthropic": "entropy_anthropic",
-    "from_autogen": "entropy_autogen",
-    "from_crewai": "entropy_crewai",
-    "from_google_adk": "entropy_google_adk",
-    "from_langchain": "entropy_langchain",
-    "from_langgraph": "entropy_langgraph",
-    "from_mcp": "entropy_mcp",
-    "from_openai": "entropy_openai_agents",
-    "from_pydanticai": "entropy_pydantic_ai",
-}
-IMPORT_A_FRAMEWORK = {*HELPERS.values(), "entropy_dask"}
+MODULES = {helper: "entropy_" + extra.replace("-", "_") for helper, extra in HELPERS.items()}
 SUBJECTS = [
-    pytest.param(subject, marks=[pytest.mark.slow] if subject in IMPORT_A_FRAMEWORK else [])
+    pytest.param(subject, marks=[pytest.mark.slow] if subject in (*MODULES.values(), "entropy_dask") else [])
     for subject in RELEASED
-    if subject == "entropy" or (subject in ("entropy_autogen", "entropy_crewai")) == (FORK == "crew")
+    if subject == "entropy" or subject.endswith(CREW_ONLY) == (FORK == "crew")
 ]
-# Providers retire models, so the default has to follow them.
-ALLOWED = ("AnthropicAdapter: the default of model was", "from_anthropic: the default of model was")
-ALLOWED += ("TrialRunner: _",)  # only the suite makes one
+ALLOWED = ("TrialRunner: _",)  # only the suite makes one
+# These go to Agent.run as **options, which the adapter's own tests cover.
+PASSED_ON = "model model_settings instructions output_type toolsets capabilities retries metadata usage_limits"
+ALLOWED += tuple(f"from_pydanticai: {option} is gone" for option in PASSED_ON.split())
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_what_was_released_is_still_there(subject):
-    absent = tuple(f"{helper}: " for helper, module in HELPERS.items() if not find_spec(module))
+    absent = tuple(f"{helper}: " for helper, module in MODULES.items() if not find_spec(module))
     found = breaks(RELEASED[subject], describe(subject))
     assert [one for one in found if not one.startswith(ALLOWED + absent)] == []
 

@@ -1,7 +1,7 @@
 """Describe what programs can depend on, and say where a later description breaks an earlier one.
 
 Run under a release's own Python, this file prints the description of each module that it is given, and of
-``command line``, ``hooks`` and ``pytest``. tests/released/api.jsonl is what release 0.2.0 printed.
+``command line``, ``hooks`` and ``pytest``. tests/released/api.jsonl is what release 0.3 printed.
 """
 
 import ast

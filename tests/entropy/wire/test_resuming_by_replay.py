@@ -215,6 +215,17 @@ def test_another_loopback_port_is_a_change_only_if_the_source_names_it(tmp_path,
         assert run(2)["total"] == 4
 
 
+def test_an_agent_that_spreads_its_calls_over_written_ports_resumes(tmp_path):
+    with ModelServer() as one, ModelServer() as other:
+        (app := tmp_path / "app.py").write_text(
+            f"import itertools, quoting\nURLS = itertools.cycle({[one.url, other.url]})\n"
+            "def agent(text): return quoting.make_agent(next(URLS))(text)"
+        )
+        agent, options = runpy.run_path(str(app))["agent"], {"log": tmp_path / "run.jsonl", "resume": True}
+        Suite().run(agent, CASES[:1], 3, **options)
+        assert Suite().run(agent, CASES[:1], 4, **options)["total"] == 4
+
+
 def test_ctrl_c_during_the_replay_leaves_the_log_as_it_was(shop):
     def interrupted(text):
         raise KeyboardInterrupt

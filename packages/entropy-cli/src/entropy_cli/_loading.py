@@ -126,7 +126,7 @@ def _import_cases(target: str) -> Dataset:
 
 
 def _users_code() -> AbstractContextManager[None]:
-    """Advice on a call that the user's module makes is about its keywords, and stays in Python's words."""
+    """Run the user's module inside. Errors from its own calls then name Python keywords, and not flags."""
     return spelling_settings(None)
 
 

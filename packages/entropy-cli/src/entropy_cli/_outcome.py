@@ -13,7 +13,7 @@ from ._messages import tell
 
 
 def same_file(one: Path, other: Path) -> bool:
-    """Also through links, and for a file that is yet to be made."""
+    """Whether two paths lead to one file, also through links, and also if the file does not exist yet."""
     return os.path.realpath(one) == os.path.realpath(other) or (one.exists() and other.exists() and one.samefile(other))
 
 

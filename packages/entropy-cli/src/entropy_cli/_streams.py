@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 
 class _Pipe(io.FileIO):
-    """Drops what nobody is reading. Otherwise ``| head`` would turn an agent's prints into failed trials."""
+    """An output that drops what nobody reads. Otherwise ``| head`` would turn an agent's prints into failed trials."""
 
     def write(self, data: Any, /) -> int:
         try:

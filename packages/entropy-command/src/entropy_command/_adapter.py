@@ -147,7 +147,7 @@ class CommandAdapter(BaseAdapter):
 
 
 def _failure(ended: CompletedProcess[bytes]) -> str:
-    """How it ended, and the end of its standard error. A summary shows only the start, so the likely cause leads."""
+    """How the program ended, and the end of its standard error. The likely cause is first, since summaries cut it."""
     code, said = ended.returncode, ended.stderr.decode("utf-8", "replace").strip()
     how = f"exited with code {code}" if code > 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
     cause = [said.rpartition("\n")[2], *_NAMES_A_FAULT.findall(said)][-1]

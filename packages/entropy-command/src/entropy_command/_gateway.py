@@ -97,7 +97,7 @@ class Gateway:
         variables: What to change in the program's environment.
         used: The variables whose addresses got a request.
         headers: The values of those requests' headers.
-        doubts: How calls that came here went on out of the wire's sight, each with its fix.
+        doubts: The ways in which calls may have been sent where the wire could not see them, each with its fix.
     """
 
     def __init__(self, upstreams: Mapping[str, Upstream]) -> None:

@@ -95,7 +95,7 @@ class _Host:
         self._wake.set()
 
     async def _watch(self, run: str) -> None:
-        """Free the trials behind an agent that blocks its loop, and the agent of a driver that has gone."""
+        """Restart the trials that wait behind a blocked loop, and drop the agent if its driver has gone."""
         while monotonic() - self._heard < _LEASE_SECONDS:
             await asyncio.sleep(_TICK_SECONDS)
             if (blamed := self._runner.leave_blocked_loop()) is not None:

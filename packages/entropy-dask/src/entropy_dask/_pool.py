@@ -74,7 +74,7 @@ class Pool:
 
     async def open(self, wanted: int) -> int:
         """Wait until the workers have built the agent, and say how many they are."""
-        self._spawn(self._call_the_roll())
+        self._spawn(self._follow_workers())
         deadline = monotonic() + self._wait
         while self._failure is None:
             ready, late = len(self._ready()), monotonic() > deadline
@@ -116,7 +116,7 @@ class Pool:
         )
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Whatever background work raises ends the run, or the trials that wait for it would wait for ever."""
+        """Start a background task. If it raises, the run ends, since trials would otherwise wait for it for ever."""
 
         def ended(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
@@ -133,8 +133,8 @@ class Pool:
     async def _ask(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return (await self._client.run(function, self._id, *arguments, workers=[address]))[address]
 
-    async def _call_the_roll(self) -> None:
-        """Follow the workers as they come and go."""
+    async def _follow_workers(self) -> None:
+        """Keep the list of workers up to date as they join and leave."""
         largest = 1
         while True:
             try:

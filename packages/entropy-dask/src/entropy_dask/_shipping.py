@@ -134,7 +134,7 @@ class _TrialPickler(pickle.Pickler):
 
 
 def pack_trial(trial: Trial, redact: Redactor) -> bytes:
-    """A trial, after those of the worker's secrets that it holds, for the driver to mask. The others stay here."""
+    """Pickle a trial, with those of the worker's secrets that appear in it, so that the driver can mask them."""
     _TrialPickler(buffer := io.BytesIO()).dump(trial)
     packed = buffer.getvalue()
     return pickle.dumps(redact.secrets_in(packed.decode("utf-8", "replace"))) + packed

@@ -138,7 +138,7 @@ class HTTPAdapter(BaseAdapter):
             raise self._endpoint.failure(str(error), error.part or reply.text) from None
 
     def _read_chat(self, reply: Reply, call: dict[str, Any]) -> str:
-        """The reply's text. What it says of itself goes into ``call``, also when it is an error."""
+        """The reply's text. Its model and usage are put in ``call``, also when the reply is an error."""
         call["latency_ms"] = reply.seconds * 1000
         try:
             answer, call["asked"] = read_chat(reply.content_type, reply.text, call)
@@ -147,7 +147,7 @@ class HTTPAdapter(BaseAdapter):
         return answer
 
     def _record(self, builder: TraceBuilder, messages: Any, call: dict[str, Any]) -> None:
-        """The request is one model call. Its host keeps it from being priced as a hosted model of the same name."""
+        """Record the request as one model call. With its host, it is not priced as a hosted model of that name."""
         asked, error = call.pop("asked", ()), builder.error and builder.error.message
         known: dict[str, Any] = {"model": self._model, "host": self._endpoint.host, "error": error}
         builder.add(LLMCall(input_text=chat_text(messages), **known, **call))

@@ -56,7 +56,7 @@ def _usage(usage: Any) -> dict[str, int | None]:
         return max((n for path in paths if type(n := _at(usage, path)) is int and n >= 0), default=None)
 
     read, wrote = count("prompt_tokens"), count("completion_tokens")
-    if read is None or wrote is None:
+    if read is None or wrote is None or read == wrote == 0:  # no call is free: proxies report missing usage as zeros
         return {}
     cached = count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
     written = count("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
@@ -79,7 +79,7 @@ def _add_piece(calls: list[dict[str, Any]], piece: dict[str, Any], whole: bool) 
 
 
 def _tool_call(call: dict[str, Any]) -> ToolCall:
-    """As on the wire, we know only that it was asked for."""
+    """A tool call that the endpoint asked for. Whether it ran is unknown."""
     data = parsed_json(call["arguments"] or "{}")
     arguments = data if isinstance(data, dict) else {"input": call["arguments"]}
     return ToolCall(

@@ -54,7 +54,7 @@ class Throttle:
                 await asyncio.sleep(max(pause, _SHORTEST_PAUSE))
 
     def _note(self, throttled: bool) -> None:
-        """Keep the start of an unbroken spell of 429s, so that each trial need not wait out a spent quota anew."""
+        """Remember when the current run of 429s began, so that each trial does not wait out a spent quota again."""
         now = monotonic()
         if not throttled:
             self._since = None

@@ -26,7 +26,7 @@ def as_number(value: Any) -> float | None:
 
 
 class Score(NamedTuple):
-    """A scorer's word on one trial. ``value`` is as the file has it."""
+    """One scorer's result for one trial. ``value`` is as the file has it."""
 
     value: Any
     explanation: str = ""

@@ -58,7 +58,7 @@ def _why(reward: dict[str, Any], ending: str | None) -> str:
 
 
 def _agents_view(messages: list[Any], model: str) -> Iterator[Record]:
-    """The customer has tools too. What they do is kept as messages, since it is no step of the agent's."""
+    """The conversation with the customer's own tool calls turned into messages, since the agent did not make them."""
     for position, message in enumerate(m for outer in messages for m in outer.get("tool_messages") or [outer]):
         role, text = message["role"], message.get("content")
         if role == "user" and message.get("tool_calls"):

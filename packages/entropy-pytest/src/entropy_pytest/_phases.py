@@ -17,7 +17,7 @@ class Phase(NamedTuple):
 
     @property
     def error(self) -> BaseException | None:
-        """What it raised. The report's outcome will not do, since an xfail mark has changed it."""
+        """The exception that the phase raised. The report's outcome cannot be used, since an xfail mark changes it."""
         return self.call.excinfo.value if self.call.excinfo else None
 
 
@@ -65,7 +65,7 @@ class Phases:
             self._item._request, self._item.funcargs = False, None
 
     def teardown_wider_scopes(self, keep: pytest.Item | None) -> Phase:
-        """For when the test's own teardown is over, whose hooks cannot run twice."""
+        """Tear down the fixtures of wider scopes, after the test's own teardown, whose hooks cannot run twice."""
         return self.run("teardown", lambda: self._item.session._setupstate.teardown_exact(keep))
 
     def run(self, when: When, function: Callable[[], None]) -> Phase:

@@ -148,7 +148,7 @@ def _logged(results: Results, log: Path, case_ids: Sequence[str], index: int | N
 
 
 def _typical_failure(trials: Sequence[Trial]) -> Trial:
-    """A trial that failed the commonest criterion by the commonest path. A timeout's record is the least use."""
+    """A trial that failed the commonest criterion by the commonest path. Timeouts are chosen last."""
     failed = [trial for trial in trials if not (trial.passed or trial.undecided)]
     if not failed:
         raise UsageError(f"No trial of case {brief(trials[0].case_id)} failed, so there is no cause to find.")

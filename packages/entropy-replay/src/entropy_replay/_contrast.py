@@ -54,5 +54,5 @@ def _tools(reply: Completion) -> frozenset[str]:
 
 
 def _content(reply: Completion) -> str:
-    """Words beside a tool call differ in every reply, and are not what it does."""
+    """What a reply does: its tool calls, or else its text. Words beside a tool call vary, and are left out."""
     return repr([(call.name, call.arguments) for call in (*reply.hosted_calls, *reply.tool_calls)] or reply.text)

@@ -12,7 +12,7 @@ from entropy.tools import Evidence, Recording, Replayer
 
 
 class DebuggingReplayer(Replayer):
-    """It stops when the turn has ended and before the case's cleanup, so the trial's state is still there."""
+    """Opens the debugger after a turn and before the case's cleanup, while the trial's state is still there."""
 
     def __init__(self, recording: Recording, trial: TrialContext, evidence: Evidence) -> None:
         super().__init__(recording, trial, evidence)

@@ -245,5 +245,5 @@ def _require_failure(replayed: Trial) -> None:
 
 
 def _varied(fork: Trial) -> str:
-    """What a fork that kept a reply was given after it, if not what the trial was."""
+    """The tool's result that a fork got after a kept reply, if it differs from what the trial got."""
     return str(fork.run.metadata.get("varied", ""))

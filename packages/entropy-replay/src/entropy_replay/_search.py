@@ -203,7 +203,7 @@ class Search:
     def _most_telling(
         self, chances: NDArray[np.float64], weights: NDArray[np.float64], left: int, costs: NDArray[np.float64]
     ) -> Batch:
-        """Forks at the place that tells the most, for its cost, about which call it is."""
+        """The forks to run at the call where they would best narrow the search, for what they cost."""
         before, after = chances * (weights @ _BEFORE), chances * (weights @ _AFTER)
         doubt_before, doubt_after = chances * _entropy(weights @ _BEFORE), chances * _entropy(weights @ _AFTER)
         flat, flat_rate = 1 - chances.sum(), softmax(self._flat_likelihood()) @ _FLAT_RATES

@@ -52,7 +52,7 @@ class Disturbance(ABC):
         return None
 
     def _check(self, agent: BaseAdapter) -> None:
-        """Refuse, or warn of, an agent that it is known not to reach."""
+        """Refuse an agent that this disturbance cannot reach, or warn of one that it may not."""
         return None
 
     @abstractmethod
@@ -134,7 +134,7 @@ class Injector(Interceptor):
             return True
 
     def take_back(self) -> None:
-        """The last firing changed nothing, so it does not count towards ``times``."""
+        """Do not count the last firing toward ``times``, since it changed nothing."""
         with self._lock:
             self._fired -= 1
 

@@ -132,7 +132,7 @@ def _lapse(said: str, history: History, persona: str) -> _Lapse | None:
 
 
 def _words(text: str) -> list[str]:
-    """Without what a model changes as it copies: case, punctuation and "I'm"."""
+    """A message's words, without what a model changes when it copies text: case, punctuation and "I'm"."""
     return re.findall(r"\w[\w'’]*", re.sub(r"\bi['’]m\b", "i am", text.lower()))
 
 

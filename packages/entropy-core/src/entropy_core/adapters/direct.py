@@ -54,7 +54,7 @@ async def call_directly(
 
 @contextmanager
 def _scope_in_progress() -> Iterator[AttemptScope]:
-    """That of the trial. Outside one, calls are recorded and never sent again."""
+    """The scope of the current trial. Outside a trial it is a new one, which records calls and never resends."""
     scope = active_scope.get()
     if scope is not None and not scope.outlived():
         yield scope

@@ -148,7 +148,7 @@ class Binding:
 
 
 def _share_home(bound: BaseAdapter, agent: Any) -> None:
-    """An agent that is bound again, as by a second run, still has clients on the loop of its first."""
+    """Keep an agent on one event loop when it is bound again, since its clients are tied to the first."""
     owner = getattr(agent, "__self__", agent)
     if "_home" not in vars(bound):
         with suppress(TypeError):  # it cannot be referred to weakly

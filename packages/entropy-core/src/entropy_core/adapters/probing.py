@@ -1,4 +1,4 @@
-"""What every framework's adapter needs when it meets the framework's objects."""
+"""Recognise a framework's objects, and refuse a version that an adapter cannot drive."""
 
 from functools import cache
 

@@ -30,7 +30,7 @@ def _note_marked(name: str) -> None:
 
 
 def _builder_for(kind: str) -> TurnBuilder | None:
-    """The builder that an event of the caller belongs in. If that cannot be told, the trials in flight may lack it."""
+    """The builder for an event of the calling code. If it has none, mark the running trials as lacking a call."""
     scope, builder = active_scope.get(), active_builder.get()
     if (builder is None) if scope is None else scope.outlived():
         if kind == "tool_call":

@@ -13,7 +13,7 @@ Sink = Callable[[StreamEvent], None]
 async def stream(
     call: Callable[[Sink], Coroutine[Any, Any, tuple[AgentRun, BaseException | None]]], input: Any
 ) -> AsyncIterator[StreamEvent]:
-    """Yield events as they come; what did not come live is made up from the finished run."""
+    """Yield events as they happen. Those that the adapter did not report live are taken from the finished run."""
     loop = asyncio.get_running_loop()
     queue: asyncio.Queue[StreamEvent | None] = asyncio.Queue()
 
@@ -48,7 +48,7 @@ async def stream(
 
 
 def _equal(first: Any, second: Any) -> bool:
-    """The run's copy of an event may have gained what the wire saw, and is then known by when it began."""
+    """Whether two events are one. The wire may have added to the later copy, so their start times are compared."""
     if first.type == second.type and first.started_at is not None and first.started_at == second.started_at:
         return True
     try:

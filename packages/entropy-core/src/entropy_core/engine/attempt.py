@@ -53,7 +53,10 @@ class Interrupted(Exception):
 
 
 class Attempt:
-    """Runs in a task of its own, so that it starts from a clean context and can be abandoned if it will not stop."""
+    """One attempt at a trial.
+
+    It runs in a task of its own, so that it starts from a clean context and can be abandoned if it will not stop.
+    """
 
     notes: tuple[str, ...] = ()
     grade: Grade = PASSED  # its criterion and scores go into the trial
@@ -86,7 +89,7 @@ class Attempt:
         return self._done
 
     def expire(self) -> None:
-        """The time is up: ask the attempt to stop, and the second time, go on without it."""
+        """Cancel an attempt whose time is up. If this is called again, stop waiting for it."""
         if self._expired is None:
             self._expired = self.timed_out()
             self._deadline = perf_counter() + GRACE_SECONDS
@@ -113,7 +116,7 @@ class Attempt:
         )
 
     async def concluded(self, outcome: Outcome) -> Outcome:
-        """The outcome with what is known only afterwards: the last calls' usage, and the interceptors' word."""
+        """Add to an outcome what is known only afterwards: the last calls' usage, and any interceptor's objection."""
         scope, (status, reason, run) = self.scope, outcome
         if (
             self._builder is not None and run.error and (scope.calls.seen or self._builder.has_model_calls)
@@ -130,7 +133,7 @@ class Attempt:
         return status, reason, run
 
     def _may_be_in_a_call(self) -> bool:
-        """Of a model that is off the wire, we learn of a call only when its thread reports it."""
+        """Whether a model call may still be running. Off the wire, any thread that is still busy may be in one."""
         if self.scope.calls.seen:
             return not all(call.ended_at for call in self.scope.calls.seen)
         return threads.threads_working_for(self.trial) > 0
@@ -141,7 +144,7 @@ class Attempt:
         return self._joined([*self._runs, partial.model_copy(update={"error": error, "output": None})])
 
     def _blamed(self, outcome: Outcome) -> Outcome:
-        """A provider's fault that went unanswered is the run's error. A failed grade keeps its reason beside it."""
+        """Make an unanswered fault of the provider the run's error. A failed grade keeps its own reason too."""
         status, reason, run = outcome
         blame = self.scope.calls.blame(run)
         # If we kept its first call until it gave up, it starts again whatever it answered.
@@ -225,7 +228,7 @@ class Attempt:
             await self._driver.close(conversation)
 
     async def _converse(self, conversation: Conversation, context: dict[str, Any], on_loop: bool) -> AgentRun | None:
-        """The case's own turns, each graded, and then its user's. ``None`` means that the time ran out."""
+        """Run the case's turns and grade each, then those of its ``user``. Gives ``None`` if the time ran out."""
         case, used = self.case, 0.0
         script = case.turns or (Turn(case.input),)
         for number in range(len(script) if case.user is None else case.max_turns):
@@ -276,7 +279,7 @@ class Attempt:
         return self._runs[-1]
 
     def _disowned(self, run: AgentRun, builder: TurnBuilder) -> AgentRun:
-        """A worker that this trial started has made calls while other trials ran, and they may have been for those."""
+        """Drop a turn's calls, since a background task made them and may have been serving other trials."""
         run, self.scope.helpers = builder.disown(run), frozenset()
         for other in strays.in_flight.copy():
             other.lacks_models |= self.scope.lacks_models
@@ -302,7 +305,10 @@ class Attempt:
         return private_copy(value, shared)
 
     async def _with_setup(self, setup: Callable[[], Any]) -> Outcome:
-        """The setup, a sync agent and the checks share a thread; with an async agent, they all stay on the loop."""
+        """Run the attempt inside its case's setup.
+
+        The setup, a sync agent and the checks share one thread. With an async agent, they all stay on the loop.
+        """
         thread = threads.PinnedThread() if self._driver.blocking else None
         threads.pinned_thread.set(thread)
         self._enter("setup")
@@ -323,7 +329,7 @@ class Attempt:
         return self._outcome
 
     def _setup_failed(self, error: RunError) -> Outcome:
-        """Like a broken check, a broken setup says nothing of the agent."""
+        """The outcome when the setup fails. It is a check error, since it says nothing of the agent."""
         return "check_error", f"setup failed: {error}", AgentRun(input=self.case.input, error=error)
 
 

@@ -76,9 +76,10 @@ class Collector:
         self._by_id[trial.case_id][trial.index] = trial
 
     def _log_soon(self) -> None:
-        """Trials that end in one turn of the loop share a write, which comes before their slots' next trials start.
+        """Write the waiting trials to the log at the next turn of the loop, before any new trial starts.
 
-        Each write lets go of the GIL, and with sync agents, winning it back costs more than the trial did.
+        They share one write. Each write releases the GIL, and with sync agents, getting it back costs more than a
+        trial.
         """
         if self._log_failure or (loop := running_loop()) is None:
             self.flush()
@@ -102,7 +103,7 @@ class Collector:
             raise self._log_failure
 
     def settle(self) -> None:
-        """Stop if the provider is dead, or else go on. Call it with no trial in flight: a slow one may yet succeed."""
+        """Decide whether the provider is dead. Call it with no trial running, since a slow one may yet succeed."""
         if self.stop_reason is None and self._dead():
             self.stop_reason = (
                 f"the provider failed {self._soft} trials in a row ({self._last_fault}). "
@@ -116,7 +117,7 @@ class Collector:
         self._write()
 
     def judged(self, case: int, indexes: Iterable[int]) -> list[Trial]:
-        """Some trials of a case, as they count by all that the run has shown so far."""
+        """Some trials of a case, with a check error in place of each that ``Visibility`` doubts so far."""
         return [self.visibility.judged(self.by_case[case][index]) for index in indexes]
 
     def _count_fault(self, trial: Trial) -> None:

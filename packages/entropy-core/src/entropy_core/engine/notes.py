@@ -1,4 +1,4 @@
-"""What a run's owner must be told of calls that could not be seen."""
+"""Notes that tell a run's owner of calls that EntroPy could not see."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -35,8 +35,8 @@ class EmptyTrace(tuple[Event, ...]):
         return 0
 
 
-def with_blindness(notes: list[str], cases: Iterable[Case], trials: Sequence[Trial]) -> list[str]:
-    """The notes of a run, saying that criteria on tools saw nothing only if that holds for all of it."""
+def with_unrecorded_note(notes: list[str], cases: Iterable[Case], trials: Sequence[Trial]) -> list[str]:
+    """A run's notes, with ``NOTHING_RECORDED`` among them only if no trial at all recorded a call."""
     others = [note for note in notes if note != NOTHING_RECORDED]
     stated = any(part.expected_tools for case in cases for part in (case, *case.turns))
     if (not stated and others == notes) or all(trial.facts.error_kind for trial in trials):

@@ -35,7 +35,7 @@ _LOOP_BLOCKED = (
 
 
 class Spending(NamedTuple):
-    """What the attempts at one trial have spent, and sent again."""
+    """What all the attempts at one trial have spent, and how many of their calls were sent again."""
 
     own: Usage = NO_USAGE
     others: Usage = NO_USAGE  # its judges', its user's and its setup's
@@ -113,7 +113,7 @@ class TrialMaker:
         )
 
     def signed(self, run: AgentRun, notes: tuple[str, ...]) -> tuple[Signature, tuple[str, ...]]:
-        """A run's signature, and the notes with those that the agent and its run add."""
+        """A run's signature, and ``notes`` with the adapter's notes and any about this run added."""
         try:
             signature = sign(run, self.behavior)
         except Exception as error:
@@ -132,7 +132,7 @@ class TrialMaker:
 
 
 def on_a_blocked_loop(trial: Trial, undecided: bool) -> Trial:
-    """A timeout with the note of its cause. It is ``undecided`` if it may be the fault of other trials."""
+    """Add a note to a timeout that a blocked loop caused. It is ``undecided`` if another trial may be to blame."""
     facts = trial.facts.doubted() if undecided else trial.facts
     return trial.replace(facts=facts, notes=(*facts.notes, _LOOP_BLOCKED))
 
@@ -162,7 +162,7 @@ def _tools_seen(attempt: Attempt, run: AgentRun, report: Report) -> ToolsSeen | 
 
 
 def _rests_on_unread(attempt: Attempt, run: AgentRun, report: Report) -> bool:
-    """Whether a grade could be another if the trace had the tools of the replies that could not be read."""
+    """Whether the grade could change if we knew the tool calls in the replies that could not be read."""
     case, grade, hosted = attempt.case, attempt.grade, report.unread_hosted
     if not (hosted or has_unread_call(run)) or _tools_seen(attempt, run, report) == "reported":
         return False

@@ -33,7 +33,7 @@ from ..trials.data import RunData
 from ..trials.trial import Trial
 from .collector import Collector
 from .executor import LocalExecutor, Workers
-from .notes import with_blindness
+from .notes import with_unrecorded_note
 from .runner import TrialRunner
 from .settings import Settings
 
@@ -47,7 +47,7 @@ def default_concurrency(agent: BaseAdapter) -> int:
 
 
 class Run:
-    """A ``Session`` takes it through its steps. ``only`` has the case id and index of each trial to run, if not all."""
+    """One agent's run, which a ``Session`` drives. ``only`` has the case id and index of each trial, if not all."""
 
     results: RunData
     _log_class = LogWriter
@@ -105,11 +105,11 @@ class Run:
                 raise UsageError(f"Case {brief(case.id)} cannot be given to {agent.name}. {error}") from None
 
     async def _sample_agent(self, needed: bool) -> BaseAdapter | None:
-        """An agent like those that the trials will have, if one can be had."""
+        """An agent like those that the trials will use, or ``None`` if none can be built yet."""
         return self.agent
 
     def open_log(self, stack: ExitStack) -> Iterable[Run]:
-        """Take the log until ``stack`` closes, and write nothing yet. Gives any runs that must come before this one."""
+        """Lock the log until ``stack`` closes, without writing. Gives any runs that must come before this one."""
         if self.log is not None:
             if self._take_log(self.log, stack).size:
                 raise LogError(f"{self.log} already exists, and a log is never overwritten. Choose another path.")
@@ -129,7 +129,7 @@ class Run:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """However the run ends, end its log and leave what it found in ``results``."""
+        """Begin the log. However the run ends, end the log and set ``results``."""
         if self.collector.log is not None:
             self.collector.log.begin(self._header)
         with global_generators_restored() if self._seeds_globals else nullcontext():
@@ -171,10 +171,13 @@ class Run:
             yield Workers(workers.slots, run) if moved or self._cut_short else workers
 
     async def after_trials(self) -> None:
-        """Do what needs all the trials and the agent's loop."""
+        """A subclass does here any work that needs all the trials, on the agent's loop."""
 
     def leaves_blocked_loop(self, heartbeat: Heartbeat, retire: Callable[[], None]) -> bool:
-        """Called from outside the loop. The trial that blocked it is a timeout; the others will be started again."""
+        """Give up on the event loop if a trial has blocked it, and say whether we did. Call it from another thread.
+
+        The trial that blocked it becomes a timeout, and the others will be started again.
+        """
         runner = self._runner
         attempts = list(runner._watchdog.watched) if runner else []
         in_flight = [attempt.trial for attempt in attempts]
@@ -191,7 +194,10 @@ class Run:
         return True
 
     def _blocked_by_another_run(self, heartbeat: Heartbeat, own: list[TrialContext]) -> bool:
-        """Suites in threads share a loop. Wait for another's trial until its run, or our timeout, gives up on it."""
+        """Whether another run's trial has blocked the shared loop for longer than we should wait.
+
+        Suites in different threads share one loop. We wait until the other run gives up, or our own timeout passes.
+        """
         loop = heartbeat.loop
         limit = 0 if is_abandoned(loop) else self.settings.timeout or math.inf
         if heartbeat.silent_for() <= limit + _PATIENCE_SECONDS or not is_background(loop):
@@ -209,7 +215,7 @@ class Run:
             collector.info,
             stopped_early=collector.stopped_early,
             stop_reason=stop_reason,
-            notes=tuple(dict.fromkeys(with_blindness(notes, self.cases, trials))),
+            notes=tuple(dict.fromkeys(with_unrecorded_note(notes, self.cases, trials))),
         )
         self.results = self._new_results(trials, info)
         if collector.log is not None:

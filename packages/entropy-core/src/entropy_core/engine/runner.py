@@ -190,9 +190,10 @@ class TrialRunner:
                 self._wire.watch_while(partial(threads_working_for, attempt.trial))
 
     def _blocking_trials(self, loop: asyncio.AbstractEventLoop) -> list[Trial]:
-        """As timeouts, the trial that has blocked the loop, or if that cannot be told, all those in flight.
+        """The trial that has blocked the loop, as a timeout.
 
-        If the trial to blame is of another run, this gives none.
+        If it is not known which one did, this gives all that are running. If it belongs to another run, this gives
+        none.
         """
         culprit = running_context(loop).get(active_trial)
         trials = []

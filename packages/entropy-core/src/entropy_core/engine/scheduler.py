@@ -27,10 +27,11 @@ class StopRule(Protocol):
 
 
 class Scheduler:
-    """Goes round the cases and the agents, so that a run cut short, or a provider that drifts, treats all alike.
+    """Starts one trial of each case and agent in turn, so that an early end or a drifting provider affects all alike.
 
-    The agents share the workers, the rate limit and the ``limit``, which gives a reason to stop once there is one. An
-    agent whose provider is dead drops out. If it is the first, the others have nothing to be compared with, and stop.
+    The agents share the workers, the rate limit and ``limit``, a function that gives a reason to stop once there is
+    one. An agent whose provider is dead drops out. If that is the first agent, the others stop too, since they have
+    nothing to be compared with.
     """
 
     def __init__(self, per_minute: float | None, limit: Callable[[], str | None] | None) -> None:
@@ -53,7 +54,7 @@ class Scheduler:
                     return
 
     async def _work(self, workers: Mapping[Collector, Workers], waiting: deque[_Job], jobs: Iterator[_Job]) -> None:
-        """Run jobs until there are no more, or one has to wait."""
+        """Run jobs until there are none left, or until the collector or the budget says to start no more."""
         while job := waiting.popleft() if waiting else next(jobs, None):
             collector, case, index = job
             if self._interval:

@@ -24,7 +24,7 @@ class LoopBlocked(Exception):
 
 
 class Session:
-    """``limit`` gives a reason to start no more trials, once there is one."""
+    """Drives some runs from start to end. ``limit`` gives a reason to start no more trials, once there is one."""
 
     def __init__(
         self, runs: Sequence[Run], rule: StopRule | None = None, limit: Callable[[], str | None] | None = None
@@ -52,7 +52,7 @@ class Session:
                 await run_on(loop, self._execute())
 
     def warn(self) -> None:
-        """Warn of the notes and of an early end, from the line that called the suite. Adapters warn of their own."""
+        """Warn of the runs' notes and of an early end. An adapter has already warned of its own notes."""
         notes = [note for run in self.runs for note in run.results.notes if note not in run.driver.notes]
         for message in [*dict.fromkeys(notes), *self._early_end()]:
             warnings.warn(printable(message), EntropyWarning, stacklevel=3)
@@ -96,7 +96,7 @@ class Session:
                 return block_on(loop, step(), partial(self._watch_loop, {run: Heartbeat(loop) for run in self.runs}))
 
     def _watch_loop(self, staying: dict[Run, Heartbeat]) -> None:
-        """Leave a blocked loop once the run that blocked it has had time to take the blame."""
+        """Raise ``LoopBlocked`` once every run has left a blocked loop, or has had time to record its timeout."""
         for run, heartbeat in list(staying.items()):
             if run.leaves_blocked_loop(heartbeat, self._retire):
                 del staying[run]

@@ -1,4 +1,4 @@
-"""Do before trials start what would break them, or hold them up, if it were done on first use."""
+"""Load what is unsafe to load on first use, when many trials would do so at the same moment."""
 
 from contextlib import suppress
 from weakref import WeakSet
@@ -16,7 +16,7 @@ def prepare_for_concurrency() -> None:
 
 
 def _build_models(base: type[BaseModel]) -> None:
-    """SDKs leave their reply types to be built on first use, which for concurrent trials is the same moment."""
+    """Build the pydantic models that SDKs have left to be built on first use, which is not safe in threads."""
     for model in base.__subclasses__():
         if not model.__pydantic_complete__ and model not in _tried:
             _tried.add(model)

@@ -1,4 +1,4 @@
-"""What a check meant by the value that it returned. A value that could be a failure in disguise is never a pass."""
+"""Read a check's return value as a pass or a failure. A value that could mean either is never a pass."""
 
 import enum
 import inspect

@@ -40,7 +40,7 @@ else:
             file.close()
 
     def _after_fork() -> None:
-        """A child, such as the worker of an agent's process pool, would hold the lock for as long as it lived."""
+        """Release the logs in a forked child, which would otherwise hold their locks for as long as it lived."""
         for file in list(_locked):
             file.close()
 

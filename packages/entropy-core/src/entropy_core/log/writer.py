@@ -45,7 +45,7 @@ class LogWriter:
         self.size = os.fstat(self._file.fileno()).st_size
 
     def begin(self, header: Line) -> None:
-        """Go on after the first ``size`` bytes. A reader that found a torn last line has left it out of that."""
+        """Start writing after the first ``size`` bytes, which drops a last line that a crash left unfinished."""
         if os.fstat(self._file.fileno()).st_size > self.size:
             self._file.truncate(self.size)
         self._file.seek(max(self.size - 1, 0))
@@ -59,7 +59,7 @@ class LogWriter:
         self._require_in_place()
 
     def write_trials(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Log trials in one write, and give what the run is to hold of each."""
+        """Log trials in one write. Gives the trials for the run to keep, which a subclass may make smaller."""
         offset, logged, lines = self.size, [], []
         for trial in trials:
             line, text = self._trial_line(trial)

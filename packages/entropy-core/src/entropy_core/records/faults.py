@@ -91,7 +91,7 @@ def _host(error: BaseException) -> str:
 
 
 def _said(error: BaseException) -> str:
-    """All that an exception holds of the reply's body."""
+    """All the text of the provider's reply that an exception holds."""
     response = _attribute(error, "response")
     parts = [_attribute(error, name) for name in ("args", "body", "details", "message")]
     parts.append(response if isinstance(response, dict) else _attribute(response, "text"))

@@ -14,7 +14,7 @@ _MOST_WAYS = 5000
 
 
 class _Lane:
-    """Things that happened one after another. Each is the calls of one model reply, or a fork with its lanes."""
+    """A sequence of steps. Each step is the calls of one model reply, or a fork into parallel lanes."""
 
     def __init__(self) -> None:
         self.parts: dict[Hashable, list[Action] | dict[str, _Lane]] = {}
@@ -89,7 +89,7 @@ def _flatten(lane: _Lane) -> list[Action]:
 
 
 def _lane_key(steps: list[Action]) -> tuple[list[str], list[tuple[str, str]]]:
-    """All the names come first, so that arguments cannot change the path."""
+    """The key by which parallel lanes are sorted. Names come before arguments, so arguments cannot change a path."""
     return list(map(step_name, steps)), list(map(step_key, steps))
 
 
@@ -169,7 +169,10 @@ def _match_lanes(series: _Series, found: int) -> int:
 
 
 def _after_taking(series: _Series, expectation: int) -> Iterator[_Series]:
-    """What is left after each way to meet an expectation. The first stage that can meet it leaves the most."""
+    """For each call that could meet an expectation, the calls that would be left.
+
+    Only the first stage that can meet it is tried, since that leaves the most for later expectations.
+    """
     for at, stage in enumerate(series):
         ways: list[_Series] = []
         for lane in set(stage):

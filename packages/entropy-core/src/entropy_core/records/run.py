@@ -119,7 +119,7 @@ _set = object.__setattr__
 
 
 def trusted_run(input: Any, output: Any, events: tuple[Event, ...], latency_ms: float, started_at: float) -> AgentRun:
-    """A run from parts that are valid already. Validation, or ``model_construct``, would be a trial's dearest step."""
+    """Make a run from parts that are valid already. Validation, or ``model_construct``, would slow every trial."""
     run = object.__new__(AgentRun)
     fields = {
         "run_id": _next_id(),
@@ -146,7 +146,7 @@ def has_unread_call(run: AgentRun) -> bool:
 
 
 def in_later_run(event: Event, earlier_calls: int, **changes: Any) -> Event:
-    """An event of a run that is put after so many model calls, with its ``step`` moved to match."""
+    """A copy of an event for a trace that has so many model calls before it, with its ``step`` raised by those."""
     if event.type != "llm_call" and event.step is not None:
         changes["step"] = event.step + earlier_calls
     return event.model_copy(update=changes)

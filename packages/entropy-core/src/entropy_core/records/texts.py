@@ -1,4 +1,4 @@
-"""The prompts of a trial, kept so that a message which they repeat takes room once."""
+"""Keep each message of a trial's prompts in memory once, however many calls repeat it."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ known_messages: ContextVar[dict[str, str] | None] = ContextVar("entropy_known_me
 
 
 class SharedText:
-    """Text as its messages, which other texts hold too. It equals the ``str`` that it stands for."""
+    """A prompt's text, held as a tuple of messages that other prompts share. It equals the joined ``str``."""
 
     __slots__ = ("messages",)
 

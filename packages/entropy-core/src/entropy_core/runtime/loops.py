@@ -109,7 +109,7 @@ def _usable(loop: _Loop) -> bool:
 
 @contextmanager
 def _kept_running(loop: _Loop) -> Iterator[None]:
-    """If the loop's owner has left it idle, drive it for as long as anyone needs it."""
+    """Run the loop in a thread of ours if its owner is not running it, for as long as anyone waits for it."""
     with _lock:
         borrowing = loop in _borrowed or not loop.is_running()
         if borrowing:
@@ -241,7 +241,10 @@ class Heartbeat:
         self.loop, self._missed = loop, 0
 
     def silent_for(self) -> float:
-        """Call this at each ``watch``. It counts the calls and not the time, since a machine may have been asleep."""
+        """The seconds since the loop last ran. Call this at each ``watch``.
+
+        It counts the calls and does not read a clock, since the machine may have been asleep.
+        """
         self._missed += 1
         if self._missed == 1:
             self.loop.call_soon_threadsafe(setattr, self, "_missed", 0)

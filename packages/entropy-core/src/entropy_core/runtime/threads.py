@@ -74,7 +74,7 @@ class _Pool:
             del job, outcome
 
     def report(self, job: _Job, outcome: _Outcome) -> None:
-        """Hand an outcome to its loop. Waking a loop is the dear part, so outcomes that pile up share one wake-up."""
+        """Hand an outcome to its loop. Waking a loop is slow, so outcomes that arrive together share one wake-up."""
         if job.future is None:
             return
         loop = job.future.get_loop()

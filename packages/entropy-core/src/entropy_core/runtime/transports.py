@@ -26,7 +26,7 @@ def guard_transports() -> None:
 
 
 def guard_transports_on_first_use(loop: Any) -> None:
-    """For a loop of our own, on which most plain functions never make a connection."""
+    """Patch asyncio only once our own loop makes a connection, which most plain functions never do."""
 
     def guarded(connect: Any) -> Any:
         def guard_and_connect(*args: Any, **kwargs: Any) -> Any:

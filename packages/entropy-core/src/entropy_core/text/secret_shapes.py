@@ -81,7 +81,7 @@ def is_secret_name(name: object) -> bool:
 
 
 def is_credential_name(name: str) -> bool:
-    """Not every token is one: think of ``page_token``."""
+    """Whether a field of this name holds a credential. Not every token is one: think of ``page_token``."""
     return is_secret_name(name[-40:]) or _CREDENTIAL_NAME.search(name[-40:]) is not None
 
 

@@ -58,14 +58,17 @@ class Seen:
         self._lock = threading.Lock()
 
     def add(self, secret: str) -> None:
-        """Have it masked everywhere."""
+        """Mask this secret wherever it appears."""
         with self._lock:
             if not self.generations or len(self.generations[0].cores) >= _GENERATION:
                 self.generations = Values(), *self.generations[:1]
             self.generations[0].add(secret)
 
     def add_sent(self, credential: str) -> None:
-        """A short one, such as ``ollama``, may be a word. It is masked only where a header or a URL has it."""
+        """Mask a credential that a request carried.
+
+        A short one, such as ``ollama``, may be an ordinary word, so it is masked only in headers and URLs.
+        """
         if len(credential) >= LONG:
             return self.add(credential)
         with self._lock:

@@ -9,10 +9,10 @@ from ..text.values import as_text
 
 
 class Conversation:
-    """One trial's dealings with an agent. A single call is a conversation of one turn.
+    """The turns of one trial. A single call is a conversation of one turn.
 
-    ``_invoke`` is called once for each turn, with a new builder. ``turn`` counts from 0. ``state`` is a dict of the
-    adapter's, for its private copy of the agent and the framework's history.
+    ``_invoke`` is called once for each turn, with a new builder. ``turn`` counts from 0. ``state`` is a dict in which
+    the adapter keeps its private copy of the agent and the framework's history.
     """
 
     __slots__ = ("_closers", "_exchanges", "state")

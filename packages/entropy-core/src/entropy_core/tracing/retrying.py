@@ -18,9 +18,9 @@ NOT_REACHED = "not_reached"
 
 
 def blamed_error(run: AgentRun, blame: Blame, reported: RunError | None) -> RunError | None:
-    """The error that a run which did not pass should have. It is ``run.error`` itself if that stands.
+    """The error to record for a run that did not pass: a provider's fault, or else ``run.error`` itself.
 
-    ``reported`` is a provider's fault that an adapter told of, which counts if the wire saw none.
+    ``reported`` is a provider's fault that an adapter told of. It counts only if the wire saw none.
     """
     error, outage = run.error, blame.outage
     lost = error is not None and error.kind in ("provider", "access")
@@ -50,9 +50,9 @@ def backoff(error: RunError, retries: int) -> float | None:
 
 
 def may_start_again(run: AgentRun, reply_began: bool) -> bool:
-    """Whether a run was lost to its provider at its first model call, so that nothing of it has been drawn yet.
+    """Whether a provider failed a run at its first model call, before any reply or tool.
 
-    A second draw of any other would favour short runs, which are often the passing ones.
+    Only such a run may start again. Restarting later ones would favour short runs, which often pass more.
     """
     error, calls = run.error, run.llm_calls
     if error is None or error.kind not in ("provider", "access") or len(run.turn_outputs) > 1:

@@ -1,4 +1,4 @@
-"""One attempt at a trial, as the code that runs inside it finds it."""
+"""The state of one attempt at a trial, which adapters, tools and the wire find through a context variable."""
 
 import asyncio
 import threading
@@ -46,7 +46,7 @@ class AttemptScope(WaitClock):
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Be the scope of the code inside, for an attempt that has no task of its own."""
+        """Make this the active scope inside the block, for an attempt that has no task of its own."""
         earlier = active_scope.get()
         active_scope.set(self)
         try:
@@ -65,9 +65,9 @@ class AttemptScope(WaitClock):
             raise CallRefused("EntroPy has given this trial up, and allows it no more model calls.")
 
     def outlived(self) -> bool:
-        """Whether the caller was started by this attempt and goes on after it, so that it may serve other trials.
+        """Whether the calling code is still running after this attempt has ended, so that it may serve other trials.
 
-        The threads of an attempt that was given up are still its own, since Python could not stop them.
+        A thread of an attempt that timed out does not count: it goes on only because Python cannot stop it.
         """
         if not self.abandoned:
             return self.closed

@@ -32,13 +32,13 @@ def helper_task(scope: AttemptScope) -> asyncio.Task[Any] | None:
 
 
 def note_task(scope: AttemptScope) -> None:
-    """Keep the task that has made a call, if it is not the attempt's own and could be serving another trial."""
+    """Remember the calling task if the agent started it while other trials run, since it may serve them too."""
     if len(in_flight) > 1 and scope.caller == "agent" and (task := helper_task(scope)):
         scope.helpers |= {task}
 
 
 async def has_a_worker(scope: AttemptScope) -> bool:
-    """Whether a task that has made a call lives on after the agent has answered."""
+    """Whether a task that made a call is still running after the agent has answered."""
     for _ in range(_TURNS_TO_END):
         if all(task.done() or task.cancelling() for task in scope.helpers):
             return False

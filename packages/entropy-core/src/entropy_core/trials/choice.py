@@ -22,5 +22,5 @@ class Choice(NamedTuple):
 
 
 def mark_of(trial: Trial) -> str:
-    """What tells this very trial from one of another run, also in a copy of its log."""
+    """A digest that identifies this trial, also in a copy of its log, and no trial of another run."""
     return digest(repr((trial.case_id, trial.index, trial.latency_ms)))

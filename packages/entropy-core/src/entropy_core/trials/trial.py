@@ -88,7 +88,7 @@ class Facts(NamedTuple):
         return cls(sign(run), run.error.kind if run.error else None, usage_of(run.llm_calls))
 
     def doubted(self) -> Facts:
-        """Those of the same trial if it is undecided, and so is no behaviour of the agent's."""
+        """The same facts for a trial that is undecided, so that it counts as no behaviour of the agent."""
         return self._replace(in_doubt=True, signature=self.signature._replace(answer=None, custom=None))
 
 

@@ -1,7 +1,7 @@
-"""Unseen is not clean: trials whose grade rests on calls that EntroPy could not have seen, or that were never made.
+"""Doubt the trials whose grade depends on calls that EntroPy could not have seen, or that a cache answered.
 
-One trial may rightly call nothing, so this is judged over a run. A log holds each trial as it was graded, with what it
-showed, and is judged whenever it is read.
+One trial may rightly call nothing, so this is judged over a whole run. A log holds each trial as it was graded, and is
+judged again whenever it is read.
 """
 
 from collections.abc import Iterable
@@ -74,7 +74,7 @@ def lacking_a_trace(notes: Iterable[str]) -> str:
 
 
 def is_unseen(trial: Trial) -> bool:
-    """Whether other criteria would be no better placed to grade this trial."""
+    """Whether a trial is a check error because its calls were not seen, so that new criteria could not grade it."""
     return trial.status == "check_error" and trial.reason in (
         _CACHED,
         _NO_TRACE,
@@ -89,7 +89,7 @@ def _why_unseen(notes: Iterable[str]) -> str | None:
 
 
 def _answer(trial: Trial) -> tuple[str, str | None, bool]:
-    """Trials with the wire on show more calls than those with it off, so each is held against its own kind."""
+    """A key for a trial's answer. Trials with the wire on show more calls, so they are kept apart from the rest."""
     return trial.case_id, trial.facts.signature.answer, trial.listened
 
 

@@ -80,7 +80,7 @@ class AttemptCalls(WireCalls):
         )
 
     def _held_up(self) -> bool:
-        """Whether the agent's own deadline seems to have run out on our time."""
+        """Whether the agent gave up on a call that we had delayed, as it does when its own deadline passes."""
         scope = self._scope
         dropped = (c for c in self.agents() if c.cancelled or not (c.ended_at or c.following or scope.abandoned))
         return any(call.delayed or scope.seconds() > _TRIFLING_SECONDS for call in dropped)

@@ -1,4 +1,4 @@
-"""Whose fault a failed run is, by its replies themselves and not by a framework's account of them."""
+"""Decide whose fault a failed run is from the providers' replies, and not from the framework's exception."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +19,7 @@ _HELD_UP = RunError(
 
 
 def blame(run: AgentRun, calls: Sequence[WireCall], held_up: bool) -> Blame:
-    """``held_up`` says that the agent's own deadline ran out while we made it wait."""
+    """Judge a run's calls. ``held_up`` says that the agent's own deadline passed while we made it wait."""
     if all(call.ok for call in calls):
         return NO_BLAME
     last = calls[-1]
@@ -63,7 +63,7 @@ def unanswered(calls: Sequence[WireCall]) -> list[WireCall]:
 
 
 def lost_calls(calls: Sequence[WireCall]) -> list[WireCall]:
-    """The unanswered calls, if none had begun to get a reply, so that to ask them again draws nothing twice.
+    """The failed calls that a resume may send again: all that went unanswered, if no reply had begun for any.
 
     A client's own timeout cuts off the long replies, so it counts as a reply that had begun.
     """

@@ -85,7 +85,7 @@ class WireCall:
         self.fault = ProviderFault("provider", None, self.error)
 
     def replace(self, reply: ModelReply) -> None:
-        """Take an interceptor's reply. The model's own, if there was one, is still what was paid for."""
+        """Use an interceptor's reply. If the model replied too, its usage is still what the call cost."""
         billed, self.changed, self.invented = self._billed, True, not reply.recorded
         self.got(reply.status, {"content-type": reply.content_type}, reply.body)
         self._billed, self.fault = self.completion if reply.counted else billed, None
@@ -107,7 +107,7 @@ class WireCall:
             self.end()
 
     def end_if_streaming(self) -> None:
-        """Some clients stop at the last event, and never close the stream."""
+        """End a stream that is still open. Some clients stop at the last event and never close it."""
         if self.streaming:
             self.end_stream()
 

@@ -1,4 +1,4 @@
-"""What a run's owner must be told of the calls that the wire saw, and of those that it could not."""
+"""Notes for a run's owner on fallback models, replies that could not be read, and unknown usage."""
 
 from collections.abc import Collection, Iterator, Sequence
 

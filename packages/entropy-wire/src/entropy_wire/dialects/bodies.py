@@ -40,7 +40,7 @@ class BodyParser(Generic[_Read]):
         self._size = 0
 
     def parse(self, body: bytes, messages_key: str) -> Json | None:
-        """``None``, or a ``ValueError``, if the body is not a JSON object."""
+        """The body's fields. If it is not a JSON object, this gives ``None`` or raises ``ValueError``."""
         text, at = body.decode("utf-8", "surrogatepass"), 0
         fields: Json = {}
         while field := _NEXT_FIELD.match(text, at):
@@ -70,7 +70,7 @@ class BodyParser(Generic[_Read]):
         return list(messages), end.end()
 
     def _message(self, text: str, value: Any) -> _Read:
-        """A conversation whose start has changed, as a sliding window's does, still has most of its messages."""
+        """Read a message, or reuse an earlier reading: a sliding window drops the first ones and keeps the rest."""
         read = self._messages.get(text)
         if read is None:
             if self._size > _MOST_REMEMBERED:

@@ -94,7 +94,7 @@ def _encode(value: Any) -> bytes:
 
 
 def _read_part(data: bytes, value: Any, message: PromptMessage) -> _Part:
-    """Version 2 logs match by the digest of ``data``, so its form must stay as it is."""
+    """One part of a request, with its digests. Version 2 logs hold the digest of ``data``, so keep its form."""
     text, line = _encode(value).decode(), message.text
     if len(text) > _LONGEST_BASE64:  # in decimal, so that a changed image is never taken for a fresh id
         text = _BASE64.sub(lambda run: f"<base64 {int(part_digest(run[0]), 16)}>", text)

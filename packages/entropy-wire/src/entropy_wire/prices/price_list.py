@@ -42,7 +42,7 @@ class Listing:
 
 
 def minute() -> int:
-    """Prices are remembered only this long, since some depend on the date or the hour."""
+    """The current minute, as part of a cache's key: some prices depend on the date or the hour."""
     return int(time.time() // 60)
 
 
@@ -64,13 +64,13 @@ def price_of_reply(listing: Listing, dialect: str, reply: Completion) -> float |
 
 
 def _has_price(listing: Listing, context: _Context, searches: str) -> bool:
-    """genai-prices takes a search that it has no price for as free. A fee for each request covers it."""
+    """Whether the list prices these searches, or has a fee for each request. Otherwise it would take them as free."""
     prices = _calculate(listing, context, {"input_tokens": 1}).model_price
     return any(getattr(prices, f"{unit}_kcount", None) for unit in (searches, "requests"))
 
 
 def _chat_counts(reply: Completion) -> dict[str, int | None]:
-    """Hosts of the chat API count in their own ways, and behind a gateway only the reply shows which one it is."""
+    """The tokens of a chat reply as we read them. Hosts count differently, and a gateway hides which host it is."""
     writes = mapping(mapping(reply.usage.get("prompt_tokens_details")).get("cache_creation_token_details"))
     return {
         "input_tokens": reply.input_tokens,

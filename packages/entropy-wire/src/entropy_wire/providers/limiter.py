@@ -89,7 +89,7 @@ class Endpoint:
                 self._pump()
 
     def needs_scout(self) -> bool:
-        """Whether this call should fail, once in an outage, to show if the agent has a fallback."""
+        """Whether to let this call fail at once. One call in each outage does, to show if the agent has a fallback."""
         with self._lock:
             due = not self._scouted and perf_counter() - self._down_since > SCOUT_SECONDS
             self._scouted |= due
@@ -138,7 +138,7 @@ class Endpoint:
             self._down_since = perf_counter()
 
     def _wait(self) -> float:
-        """How long until it is worth looking again for a try to send. 0 means that one may go now."""
+        """The seconds until another try may be sent. 0 means now."""
         now = perf_counter()
         if self._flying < self.room and (self._next_send <= now or self.dead):
             return 0
@@ -154,7 +154,7 @@ class Endpoint:
         return self._sent
 
     def _pump(self) -> None:
-        """Let the oldest calls go, as far as there is room."""
+        """Start the oldest waiting calls that there is room for, and set a timer for the rest."""
         with self._lock:
             if self._timer is not None:
                 self._timer.cancel()

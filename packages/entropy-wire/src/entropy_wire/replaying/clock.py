@@ -109,7 +109,7 @@ def _is_time_in(text: str, span: Span, zone: int) -> bool:
 
 
 def _readings(text: str, span: Span, zone: int) -> set[str]:
-    """The orders of fields by which this is the day of a run."""
+    """The orders of fields, such as ``"dmY"``, in which this text reads as the day of a run."""
     orders, numbers = set(), _numbers(text)
     for moment in (span.start, span.end):
         day = datetime.fromtimestamp(moment + zone, UTC)

@@ -17,7 +17,10 @@ class GoingLive(Replayer):
     _asks_again: bool  # whether the first call after the prefix must be the recorded one
 
     def _owed(self) -> list[int]:
-        """Also the first call after the prefix: only its request shows whether the last tool's result has changed."""
+        """The recorded calls that must still be made, and the first one after those that are kept.
+
+        Only that request shows whether the last tool's result has changed.
+        """
         return super()._owed() + ([self._kept] if self._asks_again and self._kept in self._unclaimed else [])
 
     def _beyond_the_record(self, request: ModelRequest, position: int | None) -> ModelReply | None:

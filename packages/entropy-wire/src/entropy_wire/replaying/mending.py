@@ -18,10 +18,10 @@ Key = tuple[str, int]
 
 
 def mendable(trials: Iterable[Trial]) -> dict[Key, Trial]:
-    """The undecided trials that can go on from a call which got no reply.
+    """The undecided trials that a resume can continue from a call which got no reply.
 
-    An agent may carry on after such a call. If it has ever passed so, to mend only its other trials would give the
-    failures a second draw, so those stay as they are.
+    An agent may carry on after such a call. If any trial passed that way, those that failed that way are left alone,
+    since mending only them would give the failures a second chance.
     """
     lost = [trial for trial in trials if trial.facts.lost_a_call]
     may_pass_anyway = any(trial.passed for trial in lost)
@@ -52,7 +52,7 @@ class Mender(GoingLive):
         self._asks_again = self._exchanges[self._kept].caller in ("agent", "user")
 
     def on_stray(self, prompt: Prompt) -> None:
-        """Other trials of the run are live."""
+        """Allow a call that belongs to no trial, since the run's other trials are live."""
 
     def _keeps(self) -> int:
         return next(at for at, one in enumerate(self._exchanges) if one.lost)

@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 5.0  # beyond the recorded wait, for a lane that may no long
 
 
 class ReplyOrder:
-    """Served replies take no time, so without this another lane could finish first and change what follows the join."""
+    """Holds each served reply until its turn. They take no time, so otherwise the wrong lane could finish first."""
 
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
         self._times = {

@@ -97,18 +97,18 @@ class Replayer(Interceptor):
         return position < self._kept
 
     def _require_proof(self) -> None:
-        """A token that differs is fresh only if it differs again in another replay."""
+        """Ask for a second replay if a token differed and only that can show that it is new in each run."""
         if self._fault is None and self._sameness.unproven():
             self.wants_another_attempt = True
             self._drift("an id changed, and a second replay did not show that it is made afresh each time")
 
     def _owed(self) -> list[int]:
-        """The calls that must still be made. A judge may rightly go unasked, and a setup may have a cache."""
+        """The recorded calls that must still be made. A judge's or a setup's need not be: either may be skipped."""
         unclaimed = ((at, self._exchanges[at]) for at in self._unclaimed if at < self._kept)
         return [at for at, one in unclaimed if one.ok and one.caller in ("agent", "user")]
 
     def _match(self, request: ModelRequest) -> int | None:
-        """Claim the recorded call that asked the same."""
+        """Find the recorded call with the same request, and mark it as used."""
         now = request.prompt.digests
         own = [at for at in self._unclaimed if self._exchanges[at].caller == request.caller]
         for at in sorted(own, key=lambda at: self._exchanges[at].request.exact != now.exact):
@@ -159,7 +159,7 @@ class Replayer(Interceptor):
         self._trial.run_metadata.setdefault(FORKED, []).append({"call": call, "seed": seed})
 
     async def _leave_unanswered(self, request: ModelRequest, position: int) -> ModelReply:
-        """An agent that gave up on a call, or let another win a race with it, gets as long to do so again."""
+        """Wait as long as the recorded trial took, so that an agent which gave up on this call can do so again."""
         recorded = self._recording.trial
         if recorded.status != "timeout":
             await asyncio.sleep((recorded.latency_ms or 0) / 1000 + 1)
@@ -174,7 +174,7 @@ class Replayer(Interceptor):
         return self._refuse(request)
 
     def _nearest(self, request: ModelRequest) -> tuple[int, Difference] | None:
-        """The unclaimed call that is the same as a request for longest, and then in the number of its messages."""
+        """The unused recorded call that agrees with a request for the most messages, and how the two differ."""
         size = len(request.prompt.parts)
 
         def likeness(pair: tuple[int, Difference]) -> tuple[int, bool]:
@@ -196,7 +196,7 @@ class Replayer(Interceptor):
         return f"{part} changed in {call}"
 
     def _drift(self, how: str) -> None:
-        """Keep the first difference, from which the later ones follow."""
+        """Record why the replay left its record. Only the first reason is kept, since it causes the later ones."""
         self._fault = self._fault or f"{DRIFTED}: {how}"
 
     def _refuse(self, request: ModelRequest) -> ModelReply:

@@ -1,6 +1,6 @@
 """Show by replay that the agent which resumes a log is the one that began it."""
 
-from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from entropy_core.intercepting.interceptors import ModelReply, ModelRequest
@@ -12,7 +12,7 @@ from entropy_core.trials.trial import Trial
 
 from .player import DRIFTED, Replayer
 from .recording import Recording, is_whole
-from .sameness import Difference, changed_words, steady_part, words_in
+from .sameness import PORT, Difference, changed_words, steady_part, words_in
 from .tokens import Evidence
 
 _MOST_REPLAYED = 3
@@ -23,7 +23,7 @@ _CHANGES = "changes"  # in a run's metadata: how each request differed, and in w
 
 
 class Prover(Replayer):
-    """Goes on serving after a request has changed, since a tool that varies must not hide an edit further on."""
+    """A replayer that goes on after a request has changed, so that a tool which varies hides no later edit."""
 
     def _beyond_the_record(self, request: ModelRequest, position: int | None) -> ModelReply | Awaitable[ModelReply]:
         nearest = self._nearest(request)
@@ -51,17 +51,19 @@ class Proof:
     Args:
         logged: The trials of the log.
         code_changed: Whether the agent's fingerprint differs, which counts only if an answer does too.
-        port_edited: Whether its source names other loopback ports, which counts only if it calls a model at one.
+        is_written: Whether a port is written in the user's source. One that is not may differ from run to run.
     """
 
-    def __init__(self, logged: Sequence[Trial], code_changed: bool = False, port_edited: bool = False) -> None:
-        self._logged, self._code_changed, self._port_edited = logged, code_changed, port_edited
+    def __init__(
+        self, logged: Sequence[Trial], code_changed: bool = False, is_written: Callable[[str], bool] = bool
+    ) -> None:
+        self._logged, self._code_changed, self._is_written = logged, code_changed, is_written
         self.trials = _on_different_paths(logged)
         self._replays: dict[Trial, list[Trial]] = {trial: [] for trial in self.trials}
         self._varying: dict[Trial, bool | None] = {}  # kept, since to find it out reads many traces
 
     def wanted(self) -> list[Trial]:
-        """Where the log cannot show whether a tool's result varies, a second replay may."""
+        """The trials to replay next. One is replayed twice if the log cannot show whether a tool's result varies."""
         return [
             trial
             for trial, replays in self._replays.items()
@@ -78,14 +80,12 @@ class Proof:
     def change(self) -> str:
         """What shows that the agent has changed, if anything does."""
         for trial in self.trials:
-            if how := self._change_in(trial):
+            if how := self._change_in(trial) or self._new_port(trial):
                 return f"the agent changed. A replay of trial {trial.index} of case {brief(trial.case_id)} {how}"
         return ""
 
     def _change_in(self, trial: Trial) -> str | None:
         replay = self._replays[trial][0]
-        if self._port_edited and _urls(replay) - _urls(trial):
-            return "went to another port, which its source names"
         changes = replay.run.metadata.get(_CHANGES, [])
         if self._varying[trial]:  # all that follows from such a result may differ too
             varied = set().union(*(words_in(_result(call)) for pair in _differing(trial, replay) for call in pair))
@@ -103,6 +103,11 @@ class Proof:
             how = how if replay.path == trial.path else f"its path was {brief(' > '.join(replay.path))}"
             return f"got the same replies and ended otherwise: {how}"
         return None
+
+    def _new_port(self, trial: Trial) -> str | None:
+        if ports := set(filter(self._is_written, _ports(self._replays[trial]) - _ports([trial]))):
+            ports -= _ports(self._logged[:_MOST_READ])  # an agent may spread its calls over several
+        return f"went to another port, {min(ports)}, which your source names" if ports else None
 
     def _varies(self, trial: Trial) -> bool | None:
         """Whether the first tool's result that differed in the replay varies by itself. ``None`` if it is unknown."""
@@ -162,8 +167,10 @@ def _result(call: ToolCall) -> str:
     return call.error or as_text(call.result)
 
 
-def _urls(trial: Trial) -> set[str]:
-    return {current_redactor()(one.url) for one in trial.exchanges or () if one.caller == "agent"}
+def _ports(trials: Iterable[Trial]) -> set[str]:
+    """The loopback ports at which these trials' agent called a model."""
+    urls = (one.url for trial in trials for one in trial.exchanges or () if one.caller == "agent")
+    return {port for url in urls for port in PORT.findall(url)}
 
 
 def _ending(trial: Trial) -> tuple[str, tuple[str, ...], str]:

@@ -21,8 +21,8 @@ from .recording import Recording
 from .tokens import LONG_WORD, TEMPORARY_PATH, UUID, Evidence, all_sent, looks_random, opaque_part
 
 _ESCAPE = re.compile(r"\\[nrt]")  # of JSON inside text, where the letter would join the next word
-_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d+")
-_SLOTS = (_PORT, UUID, CLOCK, TEMPORARY_PATH, _ESCAPE, LONG_WORD)
+PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d+")
+_SLOTS = (PORT, UUID, CLOCK, TEMPORARY_PATH, _ESCAPE, LONG_WORD)
 _Slot = tuple[re.Pattern[str], str, str]
 
 
@@ -42,7 +42,7 @@ class Difference:
 
 
 class Sameness:
-    """Compares the requests of one attempt with those of its recorded trial, and keeps what has taken whose place."""
+    """Compares an attempt's requests with the recorded ones, and remembers which new tokens replace which old."""
 
     def __init__(self, recording: Recording, evidence: Evidence) -> None:
         self._trial, self._exchanges = recording.trial, recording.exchanges
@@ -54,11 +54,14 @@ class Sameness:
 
     def same_place(self, recorded: Exchange, request: ModelRequest) -> bool:
         if recorded.url:
-            return _PORT.sub("", recorded.url) == _PORT.sub("", current_redactor()(request.host + request.prompt.path))
-        return recorded.caller != "agent" or _PORT.sub("", request.host) in self._hosts
+            return PORT.sub("", recorded.url) == PORT.sub("", current_redactor()(request.host + request.prompt.path))
+        return recorded.caller != "agent" or PORT.sub("", request.host) in self._hosts
 
     def compare(self, recorded: Exchange, request: ModelRequest) -> Difference:
-        """Nothing is kept of it until ``accept``. With no parts, as in version 2, it differs in their count."""
+        """How a request differs from a recorded one. What it learns is remembered only after ``accept``.
+
+        A version 2 log has no parts, so there any change shows as a different number of them.
+        """
         before, now = recorded.request.parts, request.prompt.digests.parts
         found = Difference(host=not self.same_place(recorded, request))
         if recorded.request.exact != request.prompt.digests.exact:
@@ -99,7 +102,7 @@ class Sameness:
         return CLOCK.sub(self._time_for_today, text) if self._times else text
 
     def _time_for_today(self, found: re.Match[str]) -> str:
-        """A date that was the day of the run, and that a request still holds, is also data."""
+        """The new time for an old one in a reply. A date that a request still holds is data, and stays as it is."""
         old = found[0]
         if old not in self._times:
             return old
@@ -161,7 +164,7 @@ class Sameness:
 
     @cached_property
     def _hosts(self) -> set[str]:
-        return {_PORT.sub("", call.host or "") for call in self._trial.run.llm_calls}
+        return {PORT.sub("", call.host or "") for call in self._trial.run.llm_calls}
 
 
 def _own_parts(request: ModelRequest) -> Iterator[tuple[int, str, str]]:
@@ -224,6 +227,6 @@ def words_in(text: str) -> set[str]:
 
 def steady_part(text: str, trial: Trial) -> str:
     """Some text of a trial without what may be its clock, a fresh token, a port or a secret."""
-    text = TEMPORARY_PATH.sub("", UUID.sub("", _PORT.sub("", current_redactor()(text))))
+    text = TEMPORARY_PATH.sub("", UUID.sub("", PORT.sub("", current_redactor()(text))))
     text = LONG_WORD.sub(lambda word: "" if looks_random(word[0]) else word[0], text)
     return without_the_clock(text, *trial.facts.clock or (trial.run.started_at or 0, 0))

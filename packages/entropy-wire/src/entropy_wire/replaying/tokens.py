@@ -64,7 +64,7 @@ class Evidence:
         self._repeated: set[str] = set()
 
     def _may_be_fresh(self, trial: Trial, old: str, new: str) -> bool:
-        """Not if either token has been seen twice."""
+        """Whether a token could be new in each run. It is not if either value was also seen in another run."""
         if new in self._minted.get(old, ()):
             self._repeated.add(old)
         if trial.case_id not in self._texts:

@@ -38,7 +38,10 @@ def may_call_a_model(method: str, path: str) -> bool:
 
 
 def catch(origin: str, path: str, body: bytes) -> CaughtCall | Embedding | UnreadCall | None:
-    """What is to send a request, or ``None`` if it is to be left alone. ``origin`` is its scheme and host."""
+    """The object that will send and record a request, or ``None`` if the request is to be left alone.
+
+    ``origin`` is the request's scheme and host.
+    """
     scope, host = active_scope.get(), origin.partition("//")[2]
     if scope is not None and not scope.wire.listens:
         return None
@@ -65,7 +68,7 @@ def catch(origin: str, path: str, body: bytes) -> CaughtCall | Embedding | Unrea
 
 
 def _calls_of(scope: AttemptScope) -> AttemptCalls:
-    """They are made at the first request, since many trials make none."""
+    """An attempt's list of calls. It is made at the first request, since many trials make none."""
     if scope.calls is NO_CALLS:
         with _starting:
             if scope.calls is NO_CALLS:
@@ -92,7 +95,7 @@ class CaughtCall:
         self._scope, self._call, self._body, self._interceptors = scope, call, body, interceptors
 
     async def through(self, link: Link) -> Any:
-        """The response for the client to give its caller."""
+        """Send the request through the interceptors and ``link``, and give the client's own response object."""
         call = self._call
         try:
             if self._interceptors:
@@ -139,7 +142,7 @@ class CaughtCall:
             await link.serve(given)
 
     async def _show(self, link: Link, inner: tuple[Interceptor, ...], request: ModelRequest, reply: ModelReply) -> None:
-        """Ask the interceptors all that they would be asked of a real call, and ignore their answers."""
+        """Show a served reply to the inner interceptors as if the call were real, and ignore what they return."""
         if inner and not await self._ask(link, inner[0].before_model, request):
             await self._show(link, inner[1:], request, reply)
             await self._ask(link, inner[0].after_model, request, reply)

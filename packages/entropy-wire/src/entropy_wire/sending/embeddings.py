@@ -32,7 +32,7 @@ class Embedding:
         self._scope, self._caller, self._model = scope, scope.caller, model
 
     async def through(self, link: Link) -> Any:
-        """The response for the client to give its caller."""
+        """Send the request, count its tokens, and give the client's own response object."""
         with off_the_wire():
             if (await link.send())[0] < 300:
                 tokens = _tokens(json_object(await link.read()))

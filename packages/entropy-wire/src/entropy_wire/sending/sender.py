@@ -1,4 +1,4 @@
-"""Send one model call until it is answered or our patience ends, whichever HTTP client makes it."""
+"""Send one model call, and send it again after a transient fault, whichever HTTP client makes it."""
 
 import random
 from collections.abc import Iterator, Mapping
@@ -64,7 +64,10 @@ class Sender:
         self._sent_at = 0.0
 
     async def send(self, whole: bool) -> None:
-        """Leave the last reply in the link and the call. Unless ``whole``, a good one is left to be streamed."""
+        """Send the call until it is answered or we give up. The last reply is left in the link and in the call.
+
+        With ``whole`` its body is read here. Otherwise the caller reads a good reply as a stream.
+        """
         call, link = self._call, self._link
         self._excuse_the_sdk()
         while True:
@@ -100,7 +103,7 @@ class Sender:
                 await link.waits.sleep(pause)
 
     def _excuse_the_sdk(self) -> None:
-        """If this request has just failed, the time since was an SDK's wait."""
+        """If an SDK is sending a failed request again, leave its pause out of the trial's time."""
         if self._earlier is not None:
             if self._earlier.times <= _MOST_REPEATS_EXCUSED:
                 with self._scope.running(since=self._earlier.at):
@@ -130,7 +133,7 @@ class Sender:
         return (call for call in self._calls.seen if call is not self._call)
 
     def _leave(self) -> None:
-        """Give the endpoint its slot back, with what this try showed of it."""
+        """Free this try's slot at the endpoint, and tell the endpoint how the try went."""
         call, number, self._number = self._call, self._number, None
         if self._endpoint is None or number is None:
             return
@@ -165,7 +168,7 @@ class Sender:
         return pause
 
     def _may_mend(self, error: Exception) -> bool:
-        """A timeout is the agent's own setting, and a bad certificate stays bad."""
+        """Whether another try could get past this error. It cannot for the agent's own timeout or a bad certificate."""
         return self._link.failure(error) == "dropped" and "CERTIFICATE_VERIFY_FAILED" not in str(error)
 
     def _give_up(self, error: Exception | None) -> None:

@@ -10,7 +10,10 @@ from entropy_core.tracing.strays import helper_task, in_flight
 
 
 def tell_interceptors(prompt: Prompt, interceptors: Sequence[Interceptor] | None = None) -> None:
-    """Tell each, even if the first refuses the call. By default, it could be for any trial in progress."""
+    """Tell every interceptor of a call that we cannot place, and then raise the first refusal.
+
+    By default these are the interceptors of all the running trials, since the call could be for any of them.
+    """
     if interceptors is None:
         interceptors = [interceptor for scope in in_flight.copy() for interceptor in scope.interceptors]
     refusals = []
@@ -24,9 +27,10 @@ def tell_interceptors(prompt: Prompt, interceptors: Sequence[Interceptor] | None
 
 
 def is_anothers(scope: AttemptScope, prompt: Prompt) -> bool:
-    """Whether a request lacks its trial's input, and ends with that of another trial, which has yet to make a call.
+    """Whether a request seems to be made for another trial, by a task or a thread that trials share.
 
-    Only a plain agent's helper is suspected: a framework's sub-agents often get prompts without the input.
+    It does if it lacks this trial's input and ends with that of a trial which has made no call yet. Only a plain agent
+    is suspected, since a framework's sub-agents often get prompts without the input.
     """
     own = scope.builder
     if len(in_flight) < 2 or own is None or not own.agent.is_plain or not (helper_task(scope) or active_pool.get()):

@@ -53,7 +53,7 @@ class UnreadCall:
         self._caller, self._api, self._model = scope.caller, api, model
 
     async def through(self, link: Link) -> Any:
-        """The response for the client to give its caller."""
+        """Send the request, record that it was made, and give the client's own response object."""
         began = time()
         with off_the_wire():
             if (await link.send())[0] < 300:
@@ -61,7 +61,7 @@ class UnreadCall:
         return link.response
 
     def _record(self, call: LLMCall) -> None:
-        """In the trace it is a call of unknown size, unless an adapter turns out to have reported the same one."""
+        """Add a call of unknown size to the trace. It is dropped later if an adapter reported the same call."""
         if self._caller == "agent":
             self._calls.add_unread(self._api)
         if self._builder is None:

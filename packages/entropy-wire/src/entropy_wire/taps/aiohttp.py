@@ -35,7 +35,7 @@ def patches(aiohttp: Any) -> list[Patch]:
         return tapped
 
     def tap_made(init: Any) -> Any:
-        """Only here has a request all its headers: those of its session, and the login from its URL."""
+        """Learn a request's credentials as it is built, when it first has the session's headers and its login."""
 
         @wraps(init)
         def tapped(request: Any, *args: Any, **options: Any) -> None:
@@ -62,7 +62,7 @@ async def _check_status(response: Any, check: Any) -> None:
 
 
 class _NeverPaused:
-    """Stands for the connection of a reader that we fill ourselves."""
+    """A stand-in for the connection behind a stream reader that we fill ourselves."""
 
     connected, _reading_paused = True, False
 
@@ -114,7 +114,7 @@ class _Link:
         task.add_done_callback(_copying.discard)
 
     async def serve(self, reply: ModelReply) -> None:
-        """aiohttp makes a response only from a connection, so the head comes over one to this very process."""
+        """Make a response from a reply. aiohttp needs a connection for that, so the head is sent to this process."""
 
         async def answer(incoming: asyncio.StreamReader, outgoing: asyncio.StreamWriter) -> None:
             await incoming.readuntil(b"\r\n\r\n")
@@ -133,7 +133,7 @@ class _Link:
             reader.feed_eof()
 
     def forbid_retry(self) -> None:
-        """Its headers cannot be changed. A request that is made again gets one try."""
+        """Do nothing, since a response's headers cannot be changed. A request that is made again gets one try."""
 
     def failure(self, error: BaseException) -> Literal["dropped", "timeout"] | None:
         if isinstance(error, TimeoutError):

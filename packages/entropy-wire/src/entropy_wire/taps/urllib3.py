@@ -100,7 +100,7 @@ class _Link:
 
 
 class _Follower:
-    """Stands in for the methods of one response through which every way to read it goes."""
+    """Wraps the methods that read one response, and passes each piece that the caller reads to the call."""
 
     def __init__(self, response: Any, call: WireCall) -> None:
         self._response, self._call, self._reading = response, call, False

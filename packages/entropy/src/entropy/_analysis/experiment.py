@@ -134,7 +134,7 @@ class ExperimentData(Mapping[str, _Results], Generic[_Results]):
         }
 
     def _pairs(self, one: str, other: str) -> Paired:
-        """Their trials of the cases that are not in quarantine."""
+        """The paired trials of two variants, without the cases that are in quarantine."""
         cases, tags = self[other].case_info, self[one].run_info.quarantine
         names = [name for name in self[one].case_info if name in cases and not is_quarantined(cases[name], tags)]
         pairs = side_by_side(self[one], self[other], names)

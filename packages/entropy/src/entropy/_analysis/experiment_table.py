@@ -46,7 +46,7 @@ def table_cells(experiment: ExperimentData[Any]) -> list[list[str]]:
 
 
 def _worded(experiment: ExperimentData[Any], verdict: str) -> str:
-    """Without a margin, a pass says nothing of how far success may have fallen."""
+    """A verdict in words. With no margin, "no worse" would claim too much, so it reads "within limits"."""
     return "within limits" if verdict == "no_worse" and experiment.margin is None else verdict.replace("_", " ")
 
 

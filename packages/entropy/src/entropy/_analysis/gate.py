@@ -169,7 +169,7 @@ class Gate:
                 return
 
     def _rounds(self, case_ids: Sequence[str], run: RunInfo) -> Rounds:
-        """A run that began under version 1 keeps the test that it began with: two tests would be two chances."""
+        """The gate's tests for a run. A version 1 log keeps its older test, so that its verdict does not change."""
         known = _prior_of(run.until) or _prior_of(self)
         prior = known.for_run(case_ids, run.seed) if known else None
         alpha = 1 - self.confidence

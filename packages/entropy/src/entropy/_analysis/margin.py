@@ -22,8 +22,9 @@ def is_no_worse(least: Flips, margin: float) -> Any:
 
 
 def is_settled(least: Flips, most: Flips, margin: float, variants: int) -> Any:
-    """``least`` and ``most`` count unknown outcomes against the variant, and in its favour.
+    """Whether a variant can stop, because it is shown to be worse than the first, or no worse by the margin.
 
-    A worse variant runs on until that is clear enough to take it out of the leaders too.
+    ``least`` counts unknown outcomes against the variant, and ``most`` in its favour. A worse variant runs on until the
+    evidence is also enough to take it out of the leaders.
     """
     return is_worse(most, leader_tail(variants)) | is_no_worse(least, margin)

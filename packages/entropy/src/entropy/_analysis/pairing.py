@@ -34,7 +34,7 @@ def count_unsure(cases: Trials) -> int:
 
 
 def _scaled(counts: Iterable[tuple[int, int]], trials: int) -> Iterator[tuple[int, int]]:
-    """Each case's passes in at least so many trials. What rounding takes from one goes to the next."""
+    """Each case's counts, scaled up to at least so many trials. Rounding errors are carried to the next case."""
     owed = 0.0
     for passed, seen in counts:
         if seen < trials:

@@ -38,5 +38,5 @@ def judged_positions(cases: Iterable[CaseInfo], tags: Collection[str]) -> list[i
 
 
 def left_out(number: int) -> str:
-    """The end of a verdict's reason."""
+    """The words that end a verdict's reason when some cases are in quarantine."""
     return f"; {count(number, 'quarantined case')} left out" if number else ""

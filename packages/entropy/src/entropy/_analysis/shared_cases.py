@@ -27,7 +27,7 @@ def side_by_side(baseline: ResultsData, candidate: ResultsData, names: Sequence[
 
 
 def saw_alike(baseline: ResultsData, candidate: ResultsData) -> bool:
-    """A version 1 log saw fewer calls than later ones do."""
+    """Whether both runs recorded calls in the same way. A version 1 log has fewer of them than later ones."""
     return (baseline.run_info.version == 1) == (candidate.run_info.version == 1)
 
 

@@ -116,7 +116,7 @@ def _tests(tool: str, cases: Mapping[str, _Calls], paired: bool) -> Iterator[_Te
 
 
 def _even_cut(calls: list[int]) -> int:
-    """The number of calls that best halves the trials. It is blind to which run each is from."""
+    """The number of calls that splits the trials most evenly. It ignores which run each trial is from."""
     reached, distances = 0, {}
     for value, times in sorted(Counter(calls).items(), reverse=True)[:-1]:
         reached += times
@@ -125,7 +125,10 @@ def _even_cut(calls: list[int]) -> int:
 
 
 def _compare(cases: list[tuple[_Calls, int]], paired: bool) -> tuple[float, tuple[float, float]]:
-    """Whether one run reaches each case's cut more often: the smaller one-sided p-value, and the least of each."""
+    """Test whether one run reaches each case's number of calls more often than the other does.
+
+    Gives the smaller one-sided p-value, and the smallest that each direction could have given.
+    """
     if paired:
         flips = pairs.total(pairs.count_flips(*([n >= cut for n in run] for run in runs)) for runs, cut in cases)
         least = 0.5 ** (flips.up + flips.down)

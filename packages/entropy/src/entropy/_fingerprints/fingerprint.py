@@ -27,7 +27,6 @@ from entropy_core.text.values import attributes_of, by_value, digest
 from .classes import extends_a_library, file_of, is_users_class, members_of
 from .clocks import clocks_of
 from .held import has_fingerprint, held_by
-from .source import source_of
 from .syntax import syntax_of
 
 _CODE = "code:"  # starts a digest that has code in it. Logs before release 0.4 have none such
@@ -43,19 +42,10 @@ Memo = dict[Any, Any]
 def fingerprint(value: Any, memo: Memo | None = None) -> str:
     """A digest of data by value, with the functions in it by their code.
 
-    The cases of a dataset share a ``memo``, and so go through a large table once, however many checks refer to it.
-    Their digests also have to outlast an upgrade of a judge's framework, so less counts of a library's objects.
+    The cases of a dataset share a ``memo``, so a large table is read once, however many checks refer to it. With a
+    ``memo``, fewer settings of a library's objects count, so that upgrading a judge's framework changes no case.
     """
     return _digest(_Walk.given, value, {} if memo is None else memo, lasting=memo is not None)
-
-
-def ports_in_source(value: Any) -> list[str]:
-    """The loopback ports that are written in the files of a value's code. Unlike others, they were chosen."""
-    walk = _Walk({}, False, set(), set())
-    walk.given(value)
-    walk.finish()
-    files = {one.__code__.co_filename for one, _ in walk.met if type(one) is types.FunctionType}
-    return sorted({port[1:] for file in files for port in _LOOPBACK_PORT.findall(source_of(file))})
 
 
 def holds_code(found: str | None) -> bool:

@@ -8,13 +8,15 @@ import __future__
 
 import ast
 import linecache
+import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from entropy_core.closures import code_objects
+from entropy_core.closures import LIBRARIES, code_objects, may_be_users_module
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -23,6 +25,14 @@ def source_of(filename: str) -> str:
     """The text of a file or of a notebook's cell as it is now, or nothing."""
     linecache.checkcache(filename)
     return "".join(linecache.getlines(filename))
+
+
+def is_in_users_source(number: str) -> bool:
+    """Whether this number is written in any of the user's files that this process has loaded."""
+    modules = [vars(module).get("__file__") for module in list(sys.modules.values()) if may_be_users_module(module)]
+    # A notebook's cells are in the line cache, and so is each file whose functions have been fingerprinted.
+    files = {file for file in (*modules, *list(linecache.cache)) if file and not file.startswith(LIBRARIES)}
+    return any(re.search(rf"\b{number}\b", source_of(file)) for file in files)
 
 
 @lru_cache(maxsize=32)
@@ -87,7 +97,7 @@ def _inside(code: CodeType, body: ast.expr) -> Iterator[bool]:
 
 @lru_cache(maxsize=32)
 def _definitions(source: str) -> dict[tuple[str, int], list[Definition]]:
-    """By the name and the first line that their code has."""
+    """The functions that a source defines, by name and first line."""
     found: dict[tuple[str, int], list[Definition]] = {}
     for node in ast.walk(parsed(source)):
         if isinstance(node, Definition):

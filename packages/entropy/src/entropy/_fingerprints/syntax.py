@@ -48,7 +48,7 @@ def syntax_of(function: FunctionType) -> Syntax:
 
 
 def _from_tree(node: Definition) -> _Found:
-    """Its decorators and defaults have been evaluated already, so they count by what they gave."""
+    """A function's digest and the names that it uses. Decorators and defaults count elsewhere, by their values."""
     given = node.args
     groups = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
     head = [isinstance(node, ast.AsyncFunctionDef), [[one.arg for one in group if one] for group in groups]]
@@ -83,7 +83,7 @@ def _from_steps(code: CodeType, steps: list[dis.Instruction]) -> _Found:
 
 
 def name_of(node: ast.AST) -> str:
-    """Of ``a[key]``, ``a``, and of ``a.b[key]``, ``.b``."""
+    """The name that an expression uses: ``a`` for ``a[key]``, and ``.b`` for ``a.b[key]``."""
     while isinstance(node, ast.Subscript):
         node = node.value
     return f".{node.attr}" if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""

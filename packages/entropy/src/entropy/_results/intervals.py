@@ -33,7 +33,7 @@ def success_interval(cases: Cases, least: rates.Counts, most: rates.Counts, run:
 
 
 def interval_of_counts(counts: rates.Counts, run: RunInfo) -> rates.Interval:
-    """A version 1 run keeps the interval that it was first given."""
+    """The interval of a run's success rate. A version 1 log keeps the method that it was reported with."""
     if may_have_stopped_early(run):
         return rates.these_cases_interval(counts, anytime_interval)
     return rates.stratified_interval(counts) if run.version > 1 else rates.these_cases_interval(counts)

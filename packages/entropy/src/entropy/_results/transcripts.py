@@ -97,7 +97,7 @@ class _Transcript:
         self._replying = message.role == "assistant"
 
     def finish(self) -> None:
-        """No model call carries what was said after the last one."""
+        """Add the messages that came after the last model call, which no call's prompt holds."""
         self.events += self._unheard
 
     def _add_reply(self, original: dict[str, Any], message: PromptMessage) -> None:

@@ -44,7 +44,7 @@ class ResumingCollector(Collector):
             super().add(self._in_place_of(lost, trial))
 
     def _in_place_of(self, lost: Trial, trial: Trial) -> Trial:
-        """A second go at a trial, with what the first one cost."""
+        """A trial that was run again after an outage, with the cost of the lost one added."""
         usage, counted = trial.facts.usage, trial.facts.budgeted or trial.facts.usage
         earlier = lost.facts.budgeted or lost.facts.usage
         if (lost.case_id, lost.index) not in self.mending:  # or else it has counted the replies that it was served

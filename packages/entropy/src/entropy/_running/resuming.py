@@ -16,7 +16,8 @@ from entropy_core.trials.about import CaseInfo, RunInfo
 from entropy_wire.replaying.proving import Proof
 
 from .._analysis.gate import resumed_gate
-from .._fingerprints.fingerprint import fingerprint, ports_in_source
+from .._fingerprints.fingerprint import fingerprint
+from .._fingerprints.source import is_in_users_source
 from .._logs.headers import changes
 from .._logs.lines import cases_from
 from .._logs.reader import LogContents
@@ -74,7 +75,6 @@ class Resume:
     ) -> None:
         self._earlier, self._info, self._allow_changed = earlier, info, allow_changed
         digests = {part: fingerprint(value) for part, value in parts.items()}
-        settings = settings | {"ports": ports_in_source(parts)}
         self._line = partial(header_line, cases=cases, settings=settings, fingerprint=digests, versions=_versions())
         self._new = self._line(info)
         self._changes: list[str] = []
@@ -94,8 +94,8 @@ class Resume:
         self._changes = changes(earlier.header, self._new, agent=False)
         with_the_agent = changes(earlier.header, self._new)
         if not self._changes:
-            port_edited = earlier.header["settings"].get("ports", settings["ports"]) != settings["ports"]
-            self.proof = Proof([earlier.trials[key] for key in earlier.unmixed], bool(with_the_agent), port_edited)
+            logged = [earlier.trials[key] for key in earlier.unmixed]
+            self.proof = Proof(logged, bool(with_the_agent), is_in_users_source)
         if not self.proof.trials:
             self._changes = with_the_agent
 

@@ -38,11 +38,11 @@ from .resuming import Resume, git_commit
 
 class _Replay(Run):
     async def inspect_agent(self) -> None:
-        """The run that it is for has done so."""
+        """Do nothing, since the run that is being resumed has already checked the agent."""
 
 
 class FullRun(Run):
-    """``about`` are the fields of its ``RunInfo`` that an experiment sets."""
+    """A run of ``entropy.Suite``. ``about`` has the fields of its ``RunInfo`` that an experiment sets."""
 
     results: Results
     collector: ResumingCollector
@@ -71,7 +71,7 @@ class FullRun(Run):
         return ResumingCollector(case_infos(self.cases), info, only)
 
     async def _sample_agent(self, needed: bool) -> BaseAdapter | None:
-        """This is also where the fingerprint is taken, so that a factory is called only once for both."""
+        """An agent like the trials', and its fingerprint. Both are taken here, so that a factory is called once."""
         agent, logged = self.agent, self.log is not None
         self._parts = agent.fingerprint() if logged else {}
         if isinstance(agent, FactoryAdapter) and (needed or logged):
@@ -84,7 +84,7 @@ class FullRun(Run):
         return agent
 
     def open_log(self, stack: ExitStack) -> Iterator[Run]:
-        """Take the log, or refuse to resume it. Gives the replays that a resume rests on, each after the last ran."""
+        """Lock the log, and refuse it if it cannot be resumed. Gives the replays that must run first, one by one."""
         if self.log is None:
             return
         collector, options, log = self.collector, self.options, self._take_log(self.log, stack)
@@ -116,7 +116,7 @@ class FullRun(Run):
             )
 
     def _replay(self, trials: Sequence[Trial], logged: Iterable[Trial]) -> Run:
-        """A run of some logged trials on their recorded replies, of which nobody is told."""
+        """A run of some logged trials on their recorded replies. It is not logged, and observers do not see it."""
         recorded = {(trial.case_id, trial.index): trial for trial in trials}
         seed = self.collector.info.seed if any(trial.seeded_globals for trial in trials) else None
         settings = replace(self.settings, seed=seed, concurrency=1, wire=True, trials_per_minute=None)
@@ -128,7 +128,7 @@ class FullRun(Run):
         return replay
 
     def _evidence(self, replayed: Iterable[Trial], logged: Iterable[Trial]) -> Evidence:
-        """Of the replayed cases alone, since an executor sends it to each worker."""
+        """What the log shows about fresh tokens, for the replayed cases alone, since each worker gets a copy."""
         cases = {trial.case_id for trial in replayed}
         return Evidence((trial for trial in logged if trial.case_id in cases), self.options.varies)
 

@@ -114,7 +114,11 @@ def _median_variance(rows: Any) -> Any:
 
 
 def _paired_median_variance(a: Any, b: Any) -> Any:
-    """Two medians are as correlated as the sides of them that their values fall on. Only the worse sign is trusted."""
+    """The variance of the difference of two paired medians.
+
+    Their correlation is estimated from which side of its median each value is on, and is used only if it is negative,
+    which widens the interval.
+    """
     import numpy as np
 
     sides = np.sign(a - np.median(a, 1, keepdims=True)) * np.sign(b - np.median(b, 1, keepdims=True))

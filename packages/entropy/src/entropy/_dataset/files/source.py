@@ -33,7 +33,7 @@ class Unquoted(str):
 
 
 class Problem(Exception):
-    """The cause and the fix of a fault, on its way to the code that knows the place."""
+    """A fault in a file, with its cause and its fix. The code that catches it adds the place."""
 
 
 @dataclass(frozen=True)

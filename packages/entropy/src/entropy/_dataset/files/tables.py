@@ -78,7 +78,7 @@ def _records(source: Source, text: str, delimiter: str) -> Iterator[_Record]:
 
 
 def _fit(source: Source, text: str, delimiter: str, columns: Columns) -> tuple[bool, int, int]:
-    """How well a delimiter does: best is to show the input column, and early; failing that, a wide first row."""
+    """A sort key for a delimiter. The best shows the input column on an early line, or else gives a wide first row."""
     width = 0
     with suppress(DatasetError):
         for record in islice(_records(source, text, delimiter), _HEADER_WITHIN):
