@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from endpoints import endpoint
 from entropy import AgentRun, Case, LLMCall, Results, Suite, record
-from entropy_core.log.repeats import Packer, unpack
+from entropy._logs.lines import unpack
+from entropy_core.log.repeats import Packer
 
 pytestmark = pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
 

@@ -11,7 +11,7 @@ from ..adapters.driver import Driver
 from ..cases import Case, Turn
 from ..errors import UnsupportedFramework
 from ..grading.criteria import has_criteria
-from ..grading.grade import PASSED, Grade, Grading
+from ..grading.grade import PASSED, Grade, Grading, grade_stated
 from ..intercepting import turns
 from ..intercepting.interceptors import CannotIntercept, InterceptorFailed
 from ..records.error import RunError, describe
@@ -197,8 +197,7 @@ class Attempt:
                 self._done.set_exception(Interrupted() if isinstance(error, KeyboardInterrupt) else error)
 
     async def _run_and_grade(self, checks_on_loop: bool = False) -> Outcome:
-        case, conversation = self.case, Conversation()
-        self._grading = grading = Grading(checks_on_loop)
+        case, conversation, self._grading = self.case, Conversation(), Grading(checks_on_loop)
         context = (
             {name: self._private(v, f"context[{name!r}]") for name, v in case.context.items()} if case.context else {}
         )
@@ -213,19 +212,27 @@ class Attempt:
                 run = turns.with_metadata(run, self.trial)
             if run.error is not None:
                 return "timeout" if run.error.kind == "timeout" else "error", str(run.error), run
-            self._enter("check")
-            if case.check_run is None or run.events:
-                await grading.apply(case, run)
-            else:
-                await grading.apply(case, run.model_copy(update={"events": (empty := EmptyTrace())}))
-                self.notes += (NOTHING_RECORDED,) if empty.read else ()
-            self.grade = grade = grading.grade()
+            if case.check is not None or case.check_run is not None or case.turns or conversation.closers:
+                self.grade = grade = await self._check(run)
+            else:  # values alone are compared at once
+                self.scope.caller, self.grade = "check", (grade := grade_stated(case, run))
             self._outcome = (grade.status, grade.reason, run)
             return self._outcome
         except (UserFailed, InterceptorFailed) as error:
             return "check_error", str(error), self._so_far()
         finally:
-            await self._driver.close(conversation)
+            if conversation.closers:
+                await self._driver.close(conversation)
+
+    async def _check(self, run: AgentRun) -> Grade:
+        """Grade a run by criteria that may be slow or may fail, under a time limit of their own."""
+        self._enter("check")
+        if self.case.check_run is None or run.events:
+            await self._grading.apply(self.case, run)
+        else:
+            await self._grading.apply(self.case, run.model_copy(update={"events": (empty := EmptyTrace())}))
+            self.notes += (NOTHING_RECORDED,) if empty.read else ()
+        return self._grading.grade()
 
     async def _converse(self, conversation: Conversation, context: dict[str, Any], on_loop: bool) -> AgentRun | None:
         """Run the case's turns and grade each, then those of its ``user``. Gives ``None`` if the time ran out."""

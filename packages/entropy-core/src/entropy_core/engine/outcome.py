@@ -74,21 +74,9 @@ class TrialMaker:
         else:
             criterion, scores = grade.criterion, grade.scores
         signature, notes = self.signed(run, notes)
-        exchanges, retried = report.exchanges, spent.retried
-        facts = Facts(
-            signature,
-            run.error.kind if run.error else None,
-            spent.own,
-            notes,
-            budgeted=spent.own.plus(spent.others) if spent.others.calls else None,
-            lacks_calls=scope.lacks_models,
-            forbids=self._forbids(attempt) if case.forbidden_tools or case.turns else None,
-            tools_seen=_tools_seen(attempt, run, report),
-            on_the_wire=bool(exchanges) and any(one.caller == "agent" for one in exchanges),
-            lost_a_call=bool(exchanges) and any(one.lost for one in exchanges),
-            clock=Clock(scope.began, localtime(scope.began).tm_gmtoff) if exchanges else None,
-            retried=tuple(Retried(*cause, times) for cause, times in retried.items()) if retried else (),
-        )
+        facts = Facts(signature, run.error.kind if run.error else None, spent.own, notes)
+        if spent is not NOTHING_SPENT or case.forbidden_tools or case.turns or _tools_seen(attempt, run, report):
+            facts = self._with_calls(facts, attempt, run, report, spent)
         return Trial(
             case.id,
             attempt.trial.index,
@@ -97,11 +85,25 @@ class TrialMaker:
             run,
             criterion=criterion,
             scores=scores,
-            retries=restarts + sum(retried.values()) if retried else restarts,
+            retries=restarts + sum(spent.retried.values()) if spent.retried else restarts,
             seed=attempt.seed,
             seeded_globals=attempt.trial.seeds_globals,
-            exchanges=exchanges if scope.wire.listens else None,
+            exchanges=report.exchanges if scope.wire.listens else None,
             facts=facts,
+        )
+
+    def _with_calls(self, facts: Facts, attempt: Attempt, run: AgentRun, report: Report, spent: Spending) -> Facts:
+        """The facts with what the attempt's calls show, or fail to show."""
+        scope, exchanges = attempt.scope, report.exchanges
+        return facts._replace(
+            budgeted=spent.own.plus(spent.others) if spent.others.calls else None,
+            lacks_calls=scope.lacks_models,
+            forbids=self._forbids(attempt),
+            tools_seen=_tools_seen(attempt, run, report),
+            on_the_wire=any(one.caller == "agent" for one in exchanges),
+            lost_a_call=any(one.lost for one in exchanges),
+            clock=Clock(scope.began, localtime(scope.began).tm_gmtoff) if exchanges else None,
+            retried=tuple(Retried(*cause, times) for cause, times in spent.retried.items()),
         )
 
     def unfinished(self, case_id: str, index: int, outcome: Outcome, usage: Usage = NO_USAGE) -> Trial:

@@ -54,7 +54,7 @@ class Grading:
     async def apply(self, criteria: Criteria, run: AgentRun, turn: int | None = None) -> None:
         """Grade a run by the case's own criteria, or by those of one turn, counted from 0."""
         if criteria._stated and not self._stopped:
-            self._add(_grade_stated(criteria, run), turn)
+            self._add(grade_stated(criteria, run), turn)
         for label, given in (("check", criteria.check), ("check_run", criteria.check_run)):
             if given is None:
                 continue
@@ -102,7 +102,7 @@ def _by_name(label: str, given: Checks) -> Iterator[tuple[str, Check]]:
         yield name, check
 
 
-def _grade_stated(criteria: Criteria, run: AgentRun) -> Grade:
+def grade_stated(criteria: Criteria, run: AgentRun) -> Grade:
     """The criteria that are values, and not functions."""
     expected, one_of = criteria.expected, criteria.one_of
     try:

@@ -3,7 +3,7 @@
 A call's messages become pieces. A piece is a new message, or ``[call, start, stop]``: a slice of an earlier call's.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -30,19 +30,3 @@ class Packer:
         self._latest |= {messages[at]: (len(self._calls), at) for at in reversed(range(len(messages)))}
         self._calls.append(messages)
         return pieces
-
-
-def unpack(calls: Iterable[Iterable[Any]]) -> list[list[Any]]:
-    """Each call's messages, as they were written, from its pieces."""
-    found: list[list[Any]] = []
-    for pieces in calls:
-        messages = []
-        for piece in pieces:
-            if not isinstance(piece, list):
-                messages.append(piece)
-            elif 0 <= piece[0] < len(found) and 0 <= piece[1] < piece[2] <= len(found[piece[0]]):
-                messages += found[piece[0]][piece[1] : piece[2]]
-            else:
-                raise ValueError("it names a message that it does not hold")
-        found.append(messages)
-    return found

@@ -15,12 +15,12 @@ class Conversation:
     the adapter keeps its private copy of the agent and the framework's history.
     """
 
-    __slots__ = ("_closers", "_exchanges", "state")
+    __slots__ = ("_exchanges", "closers", "state")
 
     def __init__(self) -> None:
         self.state: dict[str, Any] = {}
         self._exchanges: list[tuple[Any, Any]] = []
-        self._closers: list[Callable[[], object]] = []
+        self.closers: list[Callable[[], object]] = []
 
     @property
     def turn(self) -> int:
@@ -42,7 +42,7 @@ class Conversation:
         Args:
             callback: A sync or async function of no arguments.
         """
-        self._closers.append(callback)
+        self.closers.append(callback)
 
 
 def end_turn(conversation: Conversation, input: Any, answer: Any) -> None:
@@ -51,9 +51,9 @@ def end_turn(conversation: Conversation, input: Any, answer: Any) -> None:
 
 async def close(conversation: Conversation, warn: Callable[[str], None], agent_name: str) -> None:
     """Run what was given to ``on_close``. The answer is in by now, so a failure here is only a warning."""
-    while conversation._closers:
+    while conversation.closers:
         try:
-            if inspect.isawaitable(closing := conversation._closers.pop()()):
+            if inspect.isawaitable(closing := conversation.closers.pop()()):
                 await closing
         except Exception as error:
             warn(f"Cleaning up after {agent_name} raised {type(error).__name__}: {error}")

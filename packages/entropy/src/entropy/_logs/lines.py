@@ -3,12 +3,11 @@
 import base64
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from sys import intern
 from typing import Any, cast
 
-from entropy_core.log.repeats import unpack
 from entropy_core.log.schema import TRIAL_FIELDS, Line, TrialField, known, record_from
 from entropy_core.records.error import RunError
 from entropy_core.records.events import LLMCall, Message, Record, ToolCall
@@ -161,3 +160,19 @@ def _exchange_from(found: dict[str, Any], parts: list[dict[str, str]]) -> Exchan
     found["request"] = RequestDigests(found["request"]["exact"], tuple(part["digest"] for part in parts))
     found |= {"sent": tuple(part["json"] for part in parts), "body": found["body"].encode("utf-8", "surrogateescape")}
     return cast(Exchange, record_from(Exchange, found))
+
+
+def unpack(calls: Iterable[Iterable[Any]]) -> list[list[Any]]:
+    """Each call's messages, from the pieces that ``entropy_core.log.repeats`` made of them."""
+    found: list[list[Any]] = []
+    for pieces in calls:
+        messages = []
+        for piece in pieces:
+            if not isinstance(piece, list):
+                messages.append(piece)
+            elif 0 <= piece[0] < len(found) and 0 <= piece[1] < piece[2] <= len(found[piece[0]]):
+                messages += found[piece[0]][piece[1] : piece[2]]
+            else:
+                raise ValueError("it names a message that it does not hold")
+        found.append(messages)
+    return found

@@ -9,7 +9,7 @@ from math import fsum
 from typing import Any
 
 from entropy_core.trials.about import RunInfo
-from entropy_core.trials.trial import Trial
+from entropy_core.trials.trial import Trial, Usage
 
 from .._stats import diversity, rates
 from .behavior import behavior_key
@@ -82,9 +82,9 @@ class CaseTally:
 
     @cached_property
     def path_distance(self) -> float | None:
+        if len(counted := self.distinct(lambda signature: signature.path)) < 2:
+            return 0.0 if sum(counted) > 1 else None
         paths = [trial.path for trial in self.trials if trial.facts.signature.answer is not None]
-        if len(paths) < 2:
-            return None
         counts = Counter(paths)
         if len(counts) > _MOST_PATHS:
             counts = Counter(paths[n * len(paths) // _MOST_PATHS] for n in range(_MOST_PATHS))
@@ -205,8 +205,12 @@ class Figures:
             diversity.shannon_entropy, lambda case: case.distinct(lambda s: case.groups.get(s.answer, s.answer))
         )
 
+    @cached_property
+    def _usages(self) -> list[Usage]:
+        return [trial.facts.usage for trial in self.trials if trial.facts.usage.calls]
+
     def _spent(self, part: str, add: Callable[[list[Any]], Any]) -> Any:
-        parts = [getattr(trial.facts.usage, part) for trial in self.trials if trial.facts.usage.calls]
+        parts = [getattr(usage, part) for usage in self._usages]
         return add(parts) if parts and None not in parts else None
 
     @cached_property
