@@ -115,5 +115,6 @@ nav:
   - Reference:
       - entropy: reference/entropy.md
       - entropy.sdk: reference/sdk.md
+      - entropy_core: reference/core.md
       - Tools: reference/tools.md
       - Adapter classes: reference/adapters.md

@@ -75,9 +75,12 @@ def test_every_package_is_in_the_reference_and_every_extra_is_on_the_install_pag
     assert [extra for extra in metadata("entropy").get_all("Provides-Extra") if f"`{extra}`" not in page] == []
 
 
-def test_the_architecture_names_every_hook_and_every_part_of_the_core():
+def test_the_architecture_names_every_hook_and_part_and_only_files_that_exist():
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     parts = [path.stem for path in (ROOT / "packages/entropy/src/entropy").glob("_[a-z]*")]
+    parts += [path.parent.name for path in ROOT.glob("packages/entropy-wire/src/*/*/__init__.py")]
+    files = re.findall(r"`(\w+/\w+\.py)`", page)
+    assert files and all((ROOT / "packages/entropy-core/src/entropy_core" / file).exists() for file in files)
     hooks = [hook for hook in vars(hookspecs) if hook.startswith("entropy_")]
     assert parts and hooks
     assert [found for found in parts + hooks if not re.search(rf"`{found}[`(]", page)] == []

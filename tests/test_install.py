@@ -13,6 +13,7 @@ import pytest
 
 from entropy import Results, __version__
 from entropy._extras import FRAMEWORKS
+from entropy_testing import Fault, ModelServer, Reply, Usage
 from forks import ROOT
 from processes import run
 
@@ -192,6 +193,29 @@ print(len(draws), *filter(importlib.util.find_spec, ["entropy", "entropy_wire", 
     said = run(environment.python, "-c", source, cwd=environment.folder).stdout.splitlines()
     assert said == ["passed passed failed failed tinyagent langchain custom", "1"]
     assert Results.load(environment.folder / "run.jsonl")["success_rate"] == 0.5
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_core_and_the_wire_see_model_calls_without_the_rest(installer, clone, environment, index):
+    environment.uv("pip", "httpx", "pydantic")
+    names = [clone / f"packages/entropy-{name}" for name in ("http", "wire", "core")]  # the core last, on purpose
+    if installer == "pip":
+        environment.pip("install", "--extra-index-url", index.url, *names)
+    else:
+        environment.uv("--no-editable", "--index", index.url, *names)
+    assert "pluggy" in index.asked and not [name for name in index.asked if name.startswith("entropy")]
+    source = """
+import importlib.util, sys, httpx
+from entropy_core import *
+def agent(text):
+    body = {"model": "m", "messages": [{"role": "user", "content": text}]}
+    return httpx.post(sys.argv[1] + "/v1/chat/completions", json=body).json()["choices"][0]["message"]["content"]
+(trial,) = Suite().run(agent, [Case("hi", expected="ho")], trials=1).trials
+print(trial.status, trial.retries, trial.input_tokens, importlib.util.find_spec("entropy"))
+"""
+    replies = iter([Fault(503), Reply("ho", usage=Usage(7, 1))])
+    with ModelServer(script=lambda _: next(replies)) as server:
+        assert run(environment.python, "-c", source, server.url, cwd=environment.folder).stdout == "passed 1 7 None\n"
 
 
 def test_an_agent_whose_adapter_is_absent_names_the_extra(clone, environment):

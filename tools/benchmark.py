@@ -14,7 +14,7 @@ from environments import ROOT, VARIABLES, program, sync, uv
 
 HERE = ROOT / "tools" / "benchmarks"
 PEERS = ("pydantic-evals", "inspect-ai", "openai")
-CREW_FORK = ("crewai", "autogen")
+CREW_FORK = ("crewai", "autogen", "llamaindex", "strands")
 REPEATS = 3
 Figures = dict[str, float]
 

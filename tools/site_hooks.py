@@ -21,6 +21,8 @@ def on_config(config: MkDocsConfig) -> None:
     """The reference is read from the source of every package, so none has to be installed."""
     handler = config.plugins["mkdocstrings"].config["handlers"]["python"]
     handler["paths"] = [str(path) for path in sorted(ROOT.glob("packages/*/src"))]
+    # `entropy` exports names that are defined in the others.
+    handler["options"]["preload_modules"] = [path.parent.name for path in ROOT.glob("packages/*-*/src/*/__init__.py")]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:

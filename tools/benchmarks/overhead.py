@@ -8,6 +8,7 @@ import json
 import logging
 import multiprocessing
 import os
+import resource
 import runpy
 import statistics
 import sys
@@ -19,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from entropy import Case, Suite, find_adapter
-from entropy_testing import ModelServer
+from entropy_testing import ModelServer, weather_script
 
 QUESTION = "What is the weather in Paris?"
 CALLS, ROUNDS = 25, 15
@@ -34,20 +35,29 @@ QUIET = {
 }
 
 
-def serve(pipe: Connection) -> None:
-    with ModelServer() as server:
+def serve(pipe: Connection, script: Any) -> None:
+    with ModelServer(script=script) as server:
         pipe.send(server.url)
         pipe.recv()
 
 
+def cpu_so_far() -> float:
+    """With that of the programs that have ended, which are the command adapter's."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 async def cpu_per_call(work: Callable[[], Awaitable[None]]) -> float:
-    began = time.process_time()
+    began = cpu_so_far()
     await work()
-    return (time.process_time() - began) / CALLS
+    return (cpu_so_far() - began) / CALLS
 
 
 async def measure(framework: dict[str, Any], url: str) -> dict[str, float]:
-    """``framework`` has ``build(url)``, which may give a context manager, and ``direct(agent, text)``."""
+    """``framework`` has ``build(url)``, which may give a context manager, and ``direct(agent, text)``.
+
+    It may also have a ``script`` for the server.
+    """
 
     def built() -> AbstractAsyncContextManager[Any]:
         agent = framework["build"](url)
@@ -76,7 +86,8 @@ async def measure(framework: dict[str, Any], url: str) -> dict[str, float]:
 if __name__ == "__main__":
     os.environ.update(QUIET)
     logging.disable(logging.WARNING)  # CrewAI warns on every call
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     found = runpy.run_path(str(Path(__file__).with_name("adapters") / f"{sys.argv[1]}.py"))
+    ours, theirs = multiprocessing.Pipe()
+    served = theirs, found.get("script", weather_script)
+    multiprocessing.get_context("fork").Process(target=serve, args=served, daemon=True).start()
     print(json.dumps(asyncio.run(measure(found, ours.recv()))))
