@@ -9,6 +9,7 @@ from ..text.secrets import masked_start
 from ..text.values import as_text
 from .choice import Choice
 
+StatedCall = tuple[str, str, int | None]
 PREVIEW = 500
 LONGEST_CRITERION = 10_000
 
@@ -30,6 +31,9 @@ class CaseInfo:
         has_setup: Whether it has a setup. Logs before release 0.4 do not say.
         values_fingerprint: If its criteria hold code, a digest of them without its checks and setup, and else empty.
             Logs before release 0.4 have ``None``, and their digests of code cannot be held against today's.
+        expected_tools: The calls that it and its turns expect, or that an imported task does. Each is a name, its
+            arguments as JSON text, and a turn from 0 or ``None``. It is ``None`` where they are not known.
+        forbidden_tools: The calls that it and its turns forbid, in the same form.
     """
 
     id: str
@@ -42,6 +46,8 @@ class CaseInfo:
     criteria: tuple[str, ...] = ()
     has_setup: bool | None = None
     values_fingerprint: str | None = None
+    expected_tools: tuple[StatedCall, ...] | None = None
+    forbidden_tools: tuple[StatedCall, ...] = ()
 
 
 def preview(value: object, length: int = PREVIEW) -> str:

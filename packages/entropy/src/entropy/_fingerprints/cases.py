@@ -8,7 +8,7 @@ from entropy_core.cases import Case, sent_by
 from entropy_core.grading.criteria import Criteria, as_checks
 from entropy_core.trials.about import LONGEST_CRITERION, CaseInfo, case_info, preview
 
-from .._grading.listing import listed_criteria
+from .._grading.listing import listed_criteria, stated_calls
 from .fingerprint import Memo, fingerprint, holds_code
 
 
@@ -25,6 +25,8 @@ def _described(case: Case, memo: Memo) -> CaseInfo:
         criteria_fingerprint=criteria,
         criteria=_in_words(case),
         values_fingerprint=criteria_fingerprint(case, memo, with_code=False) if holds_code(criteria) else "",
+        expected_tools=stated_calls(case, "expected_tools"),
+        forbidden_tools=stated_calls(case, "forbidden_tools"),
     )
 
 

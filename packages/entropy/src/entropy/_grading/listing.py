@@ -1,10 +1,13 @@
 """Criteria in words, for a reader who does not have the code."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
 
 from entropy_core.grading.criteria import Check, Criteria, ExpectedTool, as_checks
 from entropy_core.grading.matcher import Matcher
 from entropy_core.text.values import brief
+from entropy_core.trials.about import LONGEST_CRITERION, StatedCall, preview
 
 _WIDTH = 2000
 
@@ -24,6 +27,26 @@ def listed_criteria(criteria: Criteria, with_expected: bool) -> Iterator[str]:
             yield from (f"{name}: {_check(check, subject)}" for name, check in given.items())
         else:
             yield from (_check(check, subject) for check in as_checks(given))
+
+
+def stated_calls(case: Criteria, field: str) -> tuple[StatedCall, ...]:
+    """The ``expected_tools`` or ``forbidden_tools`` of a case and its turns, as a log keeps them."""
+    return tuple(
+        (tool, "{}", turn)
+        if isinstance(tool, str)
+        else (tool[0], preview(_with_floats(tool[1]), LONGEST_CRITERION), turn)
+        for turn, criteria in (*enumerate(getattr(case, "turns", ())), (None, case))
+        for tool in getattr(criteria, field) or ()
+    )
+
+
+def _with_floats(value: Any) -> Any:
+    """A ``Decimal`` would be logged as text, which equals no number."""
+    if isinstance(value, Mapping):
+        return {key: _with_floats(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_floats, value))
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _tool(tool: ExpectedTool) -> str:

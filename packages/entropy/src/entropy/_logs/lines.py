@@ -48,10 +48,11 @@ def upgraded_header(header: Line) -> Line:
 
 
 def cases_from(header: Line) -> list[CaseInfo]:
-    return [
-        record_from(CaseInfo, case | {"tags": tuple(case["tags"]), "criteria": tuple(case.get("criteria", ()))})
-        for case in header["cases"]
-    ]
+    return [record_from(CaseInfo, {key: _frozen(part) for key, part in case.items()}) for case in header["cases"]]
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def run_info(header: Line, groups: Line, end: Line, trials: Sequence[Trial], first_version: int) -> RunInfo:

@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any
 
 from pydantic import ValidationError
 
 from entropy_core.errors import UsageError
+from entropy_core.grading.criteria import Criteria
 from entropy_core.records.events import ToolCall, tool_arguments
 from entropy_core.records.run import AgentRun
 from entropy_core.text.values import brief
@@ -17,6 +18,7 @@ from entropy_core.trials.about import CaseInfo, RunInfo, preview
 from entropy_core.trials.trial import Trial, usage_of
 from entropy_wire.dialects.messages import asked_tool
 
+from .._grading.listing import listed_criteria, stated_calls
 from .records import case_from, trial_from, unflatten
 from .transcripts import run_from_messages, tokens_in
 
@@ -71,6 +73,7 @@ def import_records(records: Iterable[Mapping[str, Any]]) -> tuple[list[Trial], l
             case_id, passed = _required(record)
             record = unflatten(record)
             trial = _trial(record, case_id, seen[case_id], passed)
+            case = cases.get(case_id) or _case(record, trial)
         except (UsageError, ValidationError) as error:
             raise UsageError(f"Record {position}: {error}") from None
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -79,7 +82,7 @@ def import_records(records: Iterable[Mapping[str, Any]]) -> tuple[list[Trial], l
             ) from None
         trials.append(trial)
         if case_id not in cases:
-            cases[case_id] = case_from(record, CaseInfo(case_id, preview(trial.run.input)))
+            cases[case_id] = case_from(record, case)
         seen[case_id] += 1
         spellings.add((case_id, isinstance(record["case_id"], str)))
         if number := [str(record[key]) for key in _NUMBERS if record.get(key) is not None]:
@@ -120,6 +123,19 @@ def _required(record: Any) -> tuple[str, bool]:
     if not isinstance(passed, Real) or passed not in (0, 1):
         raise UsageError(f'"passed" must be true or false, not {brief(passed)}. Turn a score into a pass first.')
     return str(record["case_id"]), bool(passed)
+
+
+def _case(record: Mapping[str, Any], trial: Trial) -> CaseInfo:
+    expected = None if record.get("expected") is None else preview(record["expected"])
+    case = CaseInfo(trial.case_id, preview(trial.run.input), expected)
+    if not isinstance(given := record.get("expected_tools"), list | tuple):
+        return case
+    try:
+        criteria = Criteria(expected_tools=[(call.name, call.arguments) for call in map(_tool, given)])
+    except (KeyError, TypeError, ValueError):
+        raise UsageError(f'"expected_tools" must list names or (name, arguments) pairs, not {brief(given)}.') from None
+    lines = tuple(listed_criteria(criteria, with_expected=False))
+    return replace(case, criteria=lines, expected_tools=stated_calls(criteria, "expected_tools"))
 
 
 def _trial(record: dict[str, Any], case_id: str, position: int, passed: bool) -> Trial:

@@ -75,7 +75,7 @@ def _json(value: Any) -> str:
 def unflatten(record: Mapping[str, Any]) -> dict[str, Any]:
     """A record with its JSON cells read, and without the NaN that pandas puts in an empty cell."""
     found = {key: value for key, value in record.items() if not (isinstance(value, float) and math.isnan(value))}
-    for key in ("tags", "tools"):
+    for key in ("tags", "tools", "expected_tools"):
         if isinstance(text := found.get(key), str) and text.startswith("["):
             with suppress(ValueError, RecursionError):
                 found[key] = json.loads(text)
