@@ -1,11 +1,12 @@
 """Check EntroPy's statistics by seeded simulation, and print the tables of the manual.
 
 python tools/simulate.py [intervals] [entropy] [gate] [compare] [experiments] [explain] [traces] [causes] [faults]
+    [modes]
 """
 
 import argparse
 
-from simulations import causes, compare, entropies, experiments, explain, faults, gate, intervals, long_traces
+from simulations import causes, compare, entropies, experiments, explain, faults, gate, intervals, long_traces, modes
 
 STUDIES = {
     "intervals": intervals,
@@ -17,6 +18,7 @@ STUDIES = {
     "traces": long_traces,
     "causes": causes,
     "faults": faults,
+    "modes": modes,
 }
 
 

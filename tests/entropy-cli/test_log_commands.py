@@ -1,4 +1,5 @@
 import json
+import re
 
 import entropy
 
@@ -43,7 +44,7 @@ def test_show_gives_behaviours_the_divergence_and_traces(cli):
     for part in ("Case first", "shout passes 10/10", "0/10 passed  whisper", "Trial 1: failed", "Trial 0: passed"):
         assert part in out
     assert cli("show run.jsonl first --trial 7").out.startswith("Trial 7: failed")
-    assert cli("show run.jsonl").out.split() == ["first", "10/20", "a", "second", "10/20", "b"]
+    assert cli("show run.jsonl").out.split()[-6:] == ["first", "10/20", "a", "second", "10/20", "b"]
     assert "such as first" in cli("show run.jsonl frist").err
     assert "no trial 20" in cli("show run.jsonl first --trial 20").err
 
@@ -61,3 +62,32 @@ def test_version_and_help(cli):
     assert cli("--version")[:2] == (0, f"entropy {entropy.__version__}\n")
     ended = cli("run --help")
     assert (ended.code, "--min-success" in ended.out) == (0, True)
+
+
+def test_failures_lists_every_mode_and_ends_with_a_command_that_works(cli):
+    assert cli("run bots:flaky cases.csv --trials 10 --log run.jsonl").out.endswith("entropy failures run.jsonl\n")
+    ended = cli("failures run.jsonl")
+    assert ended.code == 0
+    assert "skips shout\n  cost       25.0 points of success, in 10 trials\n  2 cases    first, second" in ended.out
+    assert "trial 1 of case first, at step 1 of 1 (whisper)\n  reference  trial 0, which passed" in ended.out
+    assert "tool whisper" in cli(ended.out.rpartition(": entropy ")[2]).out
+    modes = json.loads(cli("failures run.jsonl --json").out)
+    assert {(mode["kind"], mode["tool"]) for mode in modes} == {("adds", "whisper"), ("skips", "shout")}
+    assert modes[0]["example"] == {"case_id": "first", "index": 1}
+
+
+def test_failures_says_so_when_there_are_none_and_takes_a_baseline(cli):
+    cli("run bots:good cases.csv --log good.jsonl")
+    cli("run bots:bad cases.csv --log bad.jsonl")
+    assert cli("failures good.jsonl").out.endswith("There are no failure modes.\n")
+    assert cli("failures good.jsonl --json").out == "[]\n"
+    (suggested,) = re.findall("Next: entropy (.*)", cli("report bad.jsonl --baseline good.jsonl").out)
+    said = cli(suggested).out
+    assert "skips look" in said and "trial 0 of the baseline, which passed" in said
+    assert cli("failures missing.jsonl").code == 2
+
+
+def test_failures_cannot_steer_the_terminal(cli):
+    cli("run bots:hostile cases.csv --log run.jsonl")
+    said = cli("failures run.jsonl").out
+    assert "\\x1b" in said and "\x1b" not in said

@@ -93,6 +93,56 @@ def test_an_imported_error_is_the_providers_only_on_evidence(write, error, kind)
     assert Results.load(write([crashed, *TAU[1:]])).trials[0].run.error.kind == kind
 
 
+def calling(name, **arguments):
+    call = {"id": "1", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [ASK, {"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+
+
+def test_tau_benchs_expected_actions_and_outputs_are_kept_and_a_reason_names_the_miss(write):
+    task = {"actions": [{"name": "pay", "kwargs": {"sum": 5}}], "outputs": ["5"]}
+    endings = [
+        (1, calling("pay", sum=5), {}),
+        (0, calling("pay", sum=500), {}),
+        (0, calling("pay", sum=5), {"info": {"outputs": {"5": False}}}),
+        (0, [ASK], None),
+    ]
+    runs = [
+        {"task_id": 0, "trial": 3 - n, "reward": reward, "traj": talk, "info": {"task": task, "reward_info": info}}
+        for n, (reward, talk, info) in enumerate(endings)
+    ]
+    results = Results.load(write(runs))
+    assert (results.case_info["0"].criteria, results.case_info["0"].expected) == (
+        ('calls pay with {"sum": 5}',),
+        '["5"]',
+    )
+    assert [trial.reason for trial in results.trials[:3]] == [
+        "reward was 0: it skips pay; it was cut off before the conversation ended",
+        "reward was 0: it never says '5'",
+        "reward was 0: it calls pay with sum 100 times too large",
+    ]
+    assert sorted(mode.kind for mode in results.failure_modes()) == ["answer", "argument", "skips"]
+
+
+def test_tau2_expects_of_the_agent_only_its_own_actions_and_the_arguments_that_are_compared(write):
+    actions = [
+        {"name": "reboot", "requestor": "user", "arguments": {}},
+        {"name": "refuel", "requestor": "assistant", "arguments": {"gb": 2, "why": "low"}, "compare_args": ["gb"]},
+    ]
+    check = {"env_assertion": {"func_name": "is_fast"}, "met": False}
+    reward = {"reward": 0.0, "reward_breakdown": {"ENV_ASSERTION": 0.0}, "env_assertions": [check]}
+    runs = [
+        {"task_id": "t", "trial": gb, "reward_info": reward, "messages": calling("refuel", gb=gb, why="slow")}
+        for gb in (2, 3)
+    ]
+    tasks = [{"id": "t", "evaluation_criteria": {"actions": actions}}]
+    results = Results.load(write({"info": {}, "tasks": tasks, "simulations": runs}))
+    assert [str(mode) for mode in results.failure_modes()] == [
+        "calls refuel with the wrong gb",
+        "fails the check is_fast",
+    ]
+    assert results.trials[1].reason == "reward was 0.0: it calls refuel with the wrong gb; it fails is_fast"
+
+
 def test_what_tau2s_customer_does_is_kept_and_is_not_the_agents_path(write):
     def call(name, requestor):
         return [

@@ -109,7 +109,7 @@ def test_bad_usage_is_refused_with_no_call(entropy, server, command, message):
 
 @pytest.mark.slow
 def test_the_command_that_the_summary_suggests_finds_the_cause(entropy):
-    command = entropy.summary.partition("To find the cause: entropy ")[2].partition("\n")[0]
+    command = entropy.summary.partition("To test a cause: entropy ")[2].partition("\n")[0]
     code, out, _ = entropy(command)
     assert code == 0
     assert "after its quote(amount=480), 0 of" in out

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from entropy import AgentRun, Case, Results, ToolCall, Trial, compare, contains, record, traced_tool
 from entropy_report import to_html
 from entropy_simulate import disturb, tool_error, typos
+from refunds import CENTS, shop
 from report_runs import HOSTILE, experiment, research, run, saying
 
 OFFLINE = [
@@ -125,13 +126,13 @@ def test_long_tables_show_every_row_and_keep_each_number_on_one_line(show):
     page = show(to_html(results(False), baseline=results(True)))
     page.set_viewport_size({"width": 360, "height": 700})
     page.get_by_role("button", name="Show all 45 rows").click()
-    expect(page.locator("#comparison tbody tr:visible")).to_have_count(45)
+    expect(page.locator("#comparison tbody tr:visible")).to_have_count(1 + 45)  # a new mode, and the cases
     lines = """cells => cells.map(cell => {
         const range = new Range();
         range.selectNodeContents(cell);
         return range.getClientRects().length;
     })"""
-    assert page.locator("#comparison td:not(.name)").evaluate_all(lines) == [1] * 90
+    assert page.locator("#comparison td:not(.name)").evaluate_all(lines) == [1] * 93
 
 
 def test_function_s_turns_read_as_a_conversation_with_json_laid_out(show):
@@ -303,7 +304,7 @@ def test_scores_and_findings_across_cases_lead_to_their_trials(show):
     page = show(regression_page())
     expect(page.locator("#scores tbody tr")).to_contain_text(["right0.756"])
     expect(page.locator("#comparison")).to_contain_text("lower (")
-    expect(page.locator("#across")).to_contain_text("open_page passes 68/68 and skipping open_page 0/22")
+    expect(page.locator("#across")).to_contain_text("open_page passes 68/68 trials and skipping open_page 0/22")
     page.locator("#across").get_by_role("link", name="side by side").click()
     expect(page.locator("dialog .figures")).to_contain_text(["right 0", "right 1"])
 
@@ -361,7 +362,7 @@ def test_markup_in_outputs_tool_names_and_case_ids_stays_text(show):
 
 def test_keyboard_alone_reaches_a_trial_and_comes_back_to_the_last_one_shown(show):
     page = show(plain_page())
-    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown", "ArrowRight", "Enter"):
+    for key in (*["Tab"] * 8, "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#trial-title")).to_have_text("Case late, trial 1")
     page.keyboard.press("ArrowRight")
@@ -408,3 +409,46 @@ def test_notebook_reports_share_nothing_with_the_notebook_or_each_other(show):
     expect(second.get_by_role("dialog")).to_be_hidden()
     expect(page.locator("#own")).to_have_css("border-top-width", "0px")
     assert page.evaluate("[window.pwned, document.querySelector('iframe').contentDocument]") == [None, None]
+
+
+def test_the_page_opens_with_the_failure_modes_and_choosing_one_shows_its_example_at_its_step(show):
+    page = show(to_html(shop(cents=[1, 2], skips=[3])))
+    expect(page.locator("#modes tbody tr").first).to_have_text(re.compile(f"{CENTS}\\s*4\\s*2\\s*22.2"))
+    assert page.locator("#modes").bounding_box()["y"] < 500
+    page.get_by_role("link", name=CENTS).click()
+    expect(page.locator("#trial-title")).to_have_text("Case mugs, trial 1")
+    expect(page.locator(".pair.first .flag")).to_contain_text("calls refund with dollars 4800 in place of 48")
+    expect(page.locator(".pair.first .event .title")).to_have_text(["refund", "refund"])
+    expect(page.locator(".pair.first")).to_be_in_viewport()
+    expect(page.locator("#partner")).to_have_value("0")
+    page.keyboard.press("Escape")
+    expect(page.locator(".row .name")).to_have_text(["mugs", "pens"])
+    expect(page.locator(".row").first.locator(".cell:not(.faded)")).to_have_count(2)
+    page.locator("#mode").select_option("")
+    expect(page.locator(".row")).to_have_count(3)
+    expect(page.locator(".cell.faded")).to_have_count(0)
+
+
+def test_a_skipped_call_is_marked_among_the_expected_calls_also_after_a_reload(show):
+    page = show(to_html(shop(skips=range(6), expected=True)))
+    page.get_by_role("link", name="skips refund").click()
+    page.reload()
+    expect(page.locator(".pair.names")).to_contain_text("the calls that its case expects")
+    expect(page.locator(".pair.first .event.tool")).to_contain_text(re.compile(r'refund.*"dollars": 48', re.DOTALL))
+    page.get_by_role("button", name="Show it alone").click()
+    expect(page.locator(".pair")).to_have_count(0)
+
+
+def test_a_modes_reference_may_be_a_trial_of_the_baseline(show):
+    page = show(to_html(shop(cents=range(6)), baseline=shop()))
+    expect(page.locator("#comparison tbody tr").first).to_contain_text(re.compile(f"{CENTS}.*0 of 18.*12 of 18.*new"))
+    page.locator("#modes a").click()
+    expect(page.locator("#partner")).to_have_value("baseline-0")
+    expect(page.locator(".pair.first .event .title")).to_have_text(["refund", "refund"])
+
+
+def test_a_modes_hostile_text_stays_text(show):
+    page = show(to_html(saying(HOSTILE)))
+    page.locator("#modes a").first.click()
+    expect(page.locator(".flag")).to_contain_text("</script><script>")
+    assert page.evaluate("[window.pwned, document.scripts.length, document.images.length]") == [None, 2, 0]

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from entropy import AgentRun, Budget, Case, Gate, Results, Suite, ToolCall, UsageError, Verdict, current_trial, record
 from entropy_report import check_report_path, to_csv, to_html, to_json, to_markdown, write_report
 from outages import sdk_error
+from refunds import CENTS, shop
 from report_runs import CASES, HOSTILE, page_data, research, run, saying, support
 
 
@@ -115,7 +116,7 @@ def test_loaded_log_gives_the_same_page(tmp_path):
 
 def test_unconfirmed_divergence_is_labelled():
     few = run(trials=4)
-    assert "unconfirmed: after lookup_order" in to_markdown(few)
+    assert "unconfirmed: after lookup_order" in to_markdown(run(trials=2))
     assert page_data(to_html(few))["cases"][1]["detail"]["finding"]["title"].startswith("Unconfirmed")
     assert "unconfirmed:" not in to_markdown(run())
 
@@ -292,3 +293,14 @@ def test_report_is_written_beside_a_user_s_own_secrets_py(tmp_path):
     code = "import entropy, entropy_report; entropy_report.write_report(entropy.Results([]), 'report.html')"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert "No trials." in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_markdown_and_json_have_the_failure_modes_and_how_they_changed():
+    results, baseline = shop(cents=[1, 2, 3, 4]), shop()
+    text, document = to_markdown(results, baseline=baseline), json.loads(to_json(results, baseline=baseline))
+    assert f"| Why it fails | Trials | Cases | Points |\n|---|---|---|---|\n| `{CENTS}` | 8 | 2 | 44.4 |" in text
+    assert f"| `{CENTS}` | 0 of 18 trials | 8 of 18 trials | new |" in text
+    assert [(mode["sentence"], mode["points"]) for mode in document["failure_modes"]] == [
+        (CENTS, pytest.approx(8 / 18))
+    ]
+    assert [change["status"] for change in document["comparison"]["mode_changes"]] == ["new"]

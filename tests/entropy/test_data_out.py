@@ -59,12 +59,12 @@ def test_by_tag_gives_the_results_of_the_cases_with_each_tag(results):
     assert scored(a="PF").by_tag() == {}
 
 
-def test_the_summary_has_the_label_the_scores_and_the_tags_worst_first(results):
-    lines = results.summary().splitlines()
+def test_the_full_summary_has_the_label_the_scores_and_the_tags_worst_first(results):
+    lines = results.summary(full=True).splitlines()
     assert lines[0] == "Run prompt v7"
     assert [line.split()[1:3] for line in lines if line.startswith("Score ")] == [["right", "0.500"], ["tone", "0.250"]]
     hard, refunds = (line for line in lines if line.startswith("Tag "))
-    assert hard.startswith("Tag hard      50.0% (95% CI") and refunds.endswith("5/8 passed in 2 cases")
+    assert hard.startswith("Tag hard      50.0% (95% CI") and refunds.endswith("5/8 trials passed, in 2 cases")
 
 
 def test_records_are_flat_and_alike(results):
@@ -179,7 +179,7 @@ def why_commands(path, case, exchanges, **sources):
     trials = [trial.replace(exchanges=exchanges) for trial in made(("P", [], 2), ("F", [], 2), case=case)]
     logged(path, trials)
     lines = Results.load(path).summary(**sources).splitlines()
-    return [shlex.split(line.partition("To find the cause: ")[2]) for line in lines if "entropy why" in line]
+    return [shlex.split(line.partition("To test a cause: ")[2]) for line in lines if "entropy why" in line]
 
 
 @pytest.mark.parametrize(("case", "flag"), [("it's $(late)", ["--case", "it's $(late)"]), ("-x", ["--case=-x"])])

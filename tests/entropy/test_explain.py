@@ -3,7 +3,6 @@ import json
 import pytest
 
 from entropy import Case, Message, Results, Suite, ToolCall, current_trial, record
-from entropy._logs.traces import LoggedRun
 from simulated import explain as simulation
 from simulated import made, tau_bench
 
@@ -116,10 +115,6 @@ def test_few_trials_give_only_an_unconfirmed_candidate_after_the_findings():
     assert [found.case_id for found in results.explain()] == ["a"]
     _, second = results.explain(unconfirmed=True)
     assert str(second) == "unconfirmed: at the start, x passes 2/2 and y 0/2; only the second goes on to cancel"
-    findings, candidates = results.summary().split("Unconfirmed")
-    assert f"9/20   {SENTENCE}" in findings
-    assert "x passes 2/2" in candidates
-    assert "x passes" not in findings
 
 
 def test_trials_that_nothing_tells_apart_are_said_to_be_so():
@@ -128,25 +123,17 @@ def test_trials_that_nothing_tells_apart_are_said_to_be_so():
     assert [found.kind for found in results.explain(unconfirmed=True)] == ["unexplained"]
 
 
-def test_cases_that_never_pass_do_not_crowd_findings_out_of_the_summary():
-    never = [t for n in range(20) for t in made(("F", [], 3), case=f"never{n}")]
-    assert SENTENCE in Results([*never, *made(*REFUND)]).summary()
-
-
 async def forking(text):
     good = current_trial().index % 2
     record(pay(unit="USD" if good else "ct"))
     return good
 
 
-def test_a_logged_run_is_explained_alike_and_its_summary_reads_few_traces(tmp_path, monkeypatch):
+def test_a_logged_run_is_explained_alike(tmp_path):
     live = Suite().run(forking, [Case("q", expected=1)], trials=60, log=tmp_path / "run.jsonl")
-    loaded, reads, read = Results.load(tmp_path / "run.jsonl"), [], LoggedRun.read
-    monkeypatch.setattr(LoggedRun, "read", lambda self: reads.append(self) or read(self))
-    monkeypatch.setattr("entropy._analysis.summary._MAX_TRACES", 20)
-    assert "pay(unit='USD') passes 10/10 and pay(unit='ct') 0/10 (first 20 trials)" in loaded.summary()
-    assert len(reads) == 20
-    assert loaded.explain() == live.explain()
+    (found,) = Results.load(tmp_path / "run.jsonl").explain()
+    assert str(found).endswith("pay(unit='USD') passes 30/30 and pay(unit='ct') 0/30")
+    assert [found] == live.explain()
 
 
 def test_tau_bench_confirms_nothing_and_its_candidates_name_the_wrong_action(shared):

@@ -31,24 +31,32 @@ def test_a_finding_across_cases_has_its_counts_cases_and_examples():
     results = suite(("P", ["look"], 2), ("F", ["look", "wipe"], 2))
     assert results.explain() == []
     (found,) = results.explain(across_cases=True)
-    assert str(found) == "wipe passes 0/24 and skipping wipe 24/24; it does worse in 12 of 12 cases"
+    assert str(found) == (
+        "wipe passes 0/24 trials and skipping wipe 24/24, counting only the 12 cases that show both; "
+        "it does worse in 12 of them"
+    )
     assert (found.kind, found.bad_step, found.good_passed, found.bad_total) == ("tool", "wipe", 24, 24)
     assert found.p_value == pytest.approx(2 / 6**12)
     assert found.cases == tuple(results.cases)
     assert found.good_example.case_id == found.bad_example.case_id == found.case_id
     assert (found.good_path, found.bad_path) == (("look",), ("look", "wipe"))
     assert json.loads(json.dumps(found.to_dict())) == found.to_dict()
-    assert f"Across cases, {found}" in results.summary()
+    assert f"Across cases, {found}" in results.summary(full=True)
 
 
 @pytest.mark.parametrize(
     ("good", "bad", "kind", "start"),
     [
-        (["check", "pay"], ["pay"], "tool", "check passes 24/24 and skipping check 0/24; it does better"),
-        (["pay"], ["pay"] * 3, "tool", "pay 2 or more times passes 0/24 and pay fewer times 24/24"),
-        ([pay(unit="USD")], [pay(unit="ct")], "argument", "pay(unit='USD') passes 24/24 and pay without that value"),
-        ([pay()], [pay("no")], "tool_error", "pay with an error passes 0/24 and pay with no error 24/24"),
-        (["check", "pay"], ["pay", "check"], "order", "check before pay passes 24/24 and pay before check 0/24"),
+        (["check", "pay"], ["pay"], "tool", "check passes 24/24 trials and skipping check 0/24"),
+        (["pay"], ["pay"] * 3, "tool", "pay 2 or more times passes 0/24 trials and pay fewer times 24/24"),
+        (
+            [pay(unit="USD")],
+            [pay(unit="ct")],
+            "argument",
+            "pay(unit='USD') passes 24/24 trials and pay with any other unit",
+        ),
+        ([pay()], [pay("no")], "tool_error", "pay with an error passes 0/24 trials and pay with no error 24/24"),
+        (["check", "pay"], ["pay", "check"], "order", "check before pay passes 24/24 trials and pay before check 0/24"),
         ([], [Message("a", "sales", kind="handoff")], "handoff", "handoff to sales passes 0/24"),
     ],
 )
@@ -92,11 +100,6 @@ def test_a_crash_is_not_skipping_the_later_tools_but_a_tool_that_crashes_is_foun
 
 def test_outages_are_left_out_across_cases():
     assert suite(("P", [], 2), ("F", [], 1), ("O", ["wipe"], 2)).explain(across_cases=True) == []
-
-
-def test_the_summary_says_when_it_pooled_only_some_trials():
-    summary = suite(("P", [], 2), ("F", ["wipe"], 2), cases=300).summary()
-    assert "250 of 250 cases (from 1,000 trials)" in summary
 
 
 def test_the_pooled_test_is_the_exact_tail_of_the_sum():
@@ -222,5 +225,5 @@ def test_the_sentence_and_the_tree_of_the_report_count_a_step_alike():
     rows = ("P", ["search", "open_page"], 12), ("E", ["search", "open_page"], 6), ("F", ["search"], 12)
     results = Results(made(*rows, ("E", ["search"], 2)))
     page = to_html(results)
-    assert "open_page passes 12/18" in results.summary() and "open_page passes 12/18" in page
+    assert "open_page passes 12/18" in str(results.explain()[0]) and "open_page passes 12/18" in page
     assert re.search(r'"steps":\["open_page"\][^{]*"passed":12,"total":18,"marks":\["passing side"\]', page)

@@ -107,9 +107,8 @@ def test_the_mean_is_over_cases_and_the_summary_says_how_many_trials_had_none(tm
         tone, high = found.scores["tone"], found.scores["high"]
         assert (tone.mean, tone.count, tone.missing) == (pytest.approx(0.5), 8, 4)
         assert high.ci[0] < high.mean == 0.5 < high.ci[1]
-        assert [
-            line.endswith("8 trials of 2 cases; 4 had none") for line in str(found).splitlines() if "Score" in line
-        ] == [1, 1]
+        assert "Mean scores: tone 0.5 (from 8 trials), high 0.5 (from 8 trials)" in found.summary()
+        assert found.summary(full=True).count("8 trials of 2 cases; 4 had none") == 2
 
 
 def scored(values):
@@ -127,7 +126,8 @@ def test_the_interval_of_one_case_is_students_or_clopper_and_pearsons():
 def test_values_that_agree_within_each_case_leave_room_for_a_rare_one():
     unseen = 1 - 0.025 ** (1 / 20)
     assert scored([[0.2] * 10, [0.8] * 10]).ci == pytest.approx((0.5 - 0.6 * unseen, 0.5 + 0.6 * unseen))
-    assert "0.700 (it never varied)" in Suite().run(echo, [Case("hi", check=lambda a: Score(0.7))], trials=3).summary()
+    steady = Suite().run(echo, [Case("hi", check=lambda a: Score(0.7))], trials=3)
+    assert "0.700 (it never varied)" in steady.summary(full=True)
 
 
 def test_a_check_that_hangs_hides_no_failure_and_loses_no_score():
@@ -191,7 +191,7 @@ def test_failures_are_grouped_by_criterion_and_not_by_wording():
     results = Suite().run(agent, [Case("q", id="a", expected_tools=["look"], check=contains("40"))], trials=6)
     groups = [(failure.criterion, len(failure.trials)) for failure in results.failures("a")]
     assert groups == [("contains('40')", 5), ("expected a call of look", 1)]
-    assert "5 of 6: expected '40' in 'Refunded, take 1'; it called look (one example)" in results.summary()
+    assert results.failures("a")[0].sentence == "expected '40' in 'Refunded, take 1'; it called look (one example)"
 
 
 def test_a_case_that_always_fails_a_check_of_the_run_shows_what_the_agent_did():
@@ -231,7 +231,6 @@ def test_trials_with_no_stored_criterion_are_grouped_by_the_start_of_their_reaso
 
 
 def test_a_real_models_version_1_log_is_grouped_by_criterion(shared):
-    summary = " ".join(Results.load(shared / "data/granite/run.jsonl").summary().split())
-    assert "9 of 10: expected '40' in" in summary
-    assert 'called: lookup_order, issue_refund {"order_id": "A400", "amount": 4}' in summary
-    assert "non-refundable/ in 'Your gift card has been successfully refunded.'" in summary
+    failures = Results.load(shared / "data/granite/run.jsonl").failures("refund-damaged")
+    groups = [(failure.criterion, len(failure.trials)) for failure in failures]
+    assert groups == [("expected '40'", 9), ("expected a call of lookup_order", 1)]

@@ -7,7 +7,19 @@ from pathlib import Path
 from entropy import AgentRun, Results, RunError, ToolCall, Trial
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
-from simulations import agents, causes, compare, entropies, experiments, explain, faults, gate, intervals, long_traces
+from simulations import (
+    agents,
+    causes,
+    compare,
+    entropies,
+    experiments,
+    explain,
+    faults,
+    gate,
+    intervals,
+    long_traces,
+    modes,
+)
 
 __all__ = [
     "agents",
@@ -21,6 +33,7 @@ __all__ = [
     "intervals",
     "long_traces",
     "made",
+    "modes",
     "scored",
     "tau_bench",
 ]

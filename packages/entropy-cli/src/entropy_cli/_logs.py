@@ -51,7 +51,7 @@ def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options:
         gate, limits = make_gate(options, earlier), make_rules(options)
         comparison = None if earlier is None else entropy.compare(earlier, results)
         verdict = gate.judge(results) if gate else None
-        lines = results.summary().split("\n")
+        lines = results.summary(baseline=earlier, log=str(log)).split("\n")
         if verdict is not None:  # it takes the place of the one that the run had
             if results.verdict is not None and results.trials:
                 del lines[not results.complete]

@@ -86,6 +86,7 @@ def run(
             _refuse_one_log_for_both(options["failed"], options["baseline"])
         suite, gate, budget = make_suite(options), make_gate(options, baseline), make_budget(options)
         # The user's modules may change the current folder.
+        shown_log = str(log) if log else None
         log, reports = log and log.absolute(), tuple(path.absolute() for path in reports)
         dataset = load_cases(cases, options)
         if baseline is not None:
@@ -110,7 +111,9 @@ def run(
                 if suite.results is None:
                     raise
                 results, interrupted = suite.results, True
-            summary = results.summary(agent="AGENT" if is_url(agent) else agent, cases=str(cases))
+            summary = results.summary(
+                baseline=baseline, agent="AGENT" if is_url(agent) else agent, cases=str(cases), log=shown_log
+            )
             for message in list(held):
                 if printable(message) in summary or message.startswith("The run stopped after"):
                     del held[message]

@@ -1,7 +1,7 @@
 """``entropy show``."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -20,19 +20,22 @@ _TRACES = 6
 _WIDTH = 200
 
 
-@click.command(short_help="Show one case's behaviours and traces.")
+@click.command(short_help="Show all of a run's figures, or one case's traces.")
 @click.argument("log", type=FILE)
 @click.argument("case", required=False)
 @click.option("--trial", "indexes", type=int, multiple=True, metavar="N", help="Show this trial in full. Repeatable.")
 @import_options
 def show(log: Path, case: str | None, indexes: tuple[int, ...], **reading: Any) -> int:
-    """Show the behaviours of CASE in the run log LOG, and a trace of each. With no CASE, list the cases."""
+    """Show the behaviours of CASE in the run log LOG, and a trace of each.
+
+    With no CASE, give the full summary and list the cases.
+    """
     with reserved_stdout() as stdout:
         results = Results.load(log, **reading)
         if case is None and indexes:
             raise UsageError("--trial needs a case: entropy show LOG CASE --trial N.")
         if case is None:
-            lines = _case_list(results)
+            lines: Iterable[str] = [results.summary(full=True), "", *_case_list(results)]
         else:
             name = _find_case(results, case, log)
             lines = _chosen_trials(results, name, indexes) if indexes else _overview(results, name)
@@ -58,11 +61,14 @@ def _find_case(results: Results, given: str, log: Path) -> str:
 
 def _case_list(results: Results) -> Iterator[str]:
     cases = sorted(results.cases.items(), key=lambda item: item[1]["success_rate"])
-    width = min(40, max((len(name) for name in results.case_info), default=0))
+    width = min(40, max(map(len, ["Case", *results.case_info])))
+    yield f"{'Case':<{width}}  Trials passed  Input"
     for name, case in cases:
         info, score = results.case_info[name], f"{case['passed']}/{case['total']}"
-        yield f"{printable(name):<{width}}  {score:>9}  {'(ungraded) ' * (not info.graded)}{printable(info.input, 60)}"
-    yield from (f"{printable(name):<{width}}    not run" for name in results.case_info if name not in results.cases)
+        yield f"{printable(name):<{width}}  {score:>13}  {'(ungraded) ' * (not info.graded)}{printable(info.input, 60)}"
+    yield from (
+        f"{printable(name):<{width}}  {'not run':>13}" for name in results.case_info if name not in results.cases
+    )
 
 
 def _overview(results: Results, name: str) -> Iterator[str]:
@@ -72,9 +78,12 @@ def _overview(results: Results, name: str) -> Iterator[str]:
     if info.expected is not None:
         yield f"Expected: {printable(info.expected, _WIDTH)}"
     # Only the headline: a finding must come from the whole run, which corrects for every case that was searched.
-    yield from ("", case.summary().partition("\n\n")[0])
+    yield from ("", case.summary(full=True).partition("\n\n")[0])
     if not info.graded:
         yield "This case is ungraded: with no criterion, a trial passes if it runs without error."
+    if modes := case.failure_modes():
+        yield from ("", "Why it fails, the costliest first:")
+    yield from (f"  {len(mode.trials)}/{case['total']} trials  {mode}" for mode in modes[:_BEHAVIORS])
     if failures := results.failures(name):
         yield from ("", "Failures, the most frequent first:")
     for failure in failures[:_BEHAVIORS]:

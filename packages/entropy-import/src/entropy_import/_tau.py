@@ -6,6 +6,7 @@ from typing import Any
 from entropy.sdk import ImportedRun, as_text
 
 from ._errors import error_fields
+from ._misses import name_misses, tau2_misses, tau_misses
 from ._scores import Grading, Record, Score
 
 
@@ -20,41 +21,61 @@ def is_tau2(document: dict[str, Any]) -> bool:
 
 def read_tau(documents: list[Any], grading: Grading) -> ImportedRun:
     runs = [run for document in documents for run in (document if isinstance(document, list) else [document])]
+    infos = [run.get("info") or {} for run in runs]
+    tasks = {run["task_id"]: info["task"] for run, info in zip(runs, infos, strict=True) if info.get("task")}
     records, scores = [], []
-    for run in runs:
-        error = (run.get("info") or {}).get("error")
+    for run, info in zip(runs, infos, strict=True):
+        error, task = info.get("error"), tasks.get(run["task_id"], {})  # a run that crashed does not hold its task
         record = {"case_id": run["task_id"], "trial": run.get("trial"), "messages": run["traj"]}
+        record |= _expected(task.get("actions"), task.get("outputs"))
         records.append(record | (error_fields(as_text(error)) if error else {}))
         scores.append({} if error else {"reward": Score(run["reward"])})
     grading.grade(records, list(scores))
+    name_misses(records, list(map(tau_misses, infos)))
     return ImportedRun(records)
 
 
 def read_tau2(document: dict[str, Any], grading: Grading) -> ImportedRun:
     info, tasks = document["info"], {task["id"]: task for task in document.get("tasks") or ()}
     model = (info.get("agent_info") or {}).get("llm") or ""
-    records, scores = [], []
-    for run in document["simulations"]:
+    runs = document["simulations"]
+    with_customer = {
+        run["task_id"] for run in runs for message in run.get("messages") or () if message["role"] == "user"
+    }
+    records, scores, misses = [], [], []
+    for run in runs:
+        task = tasks.get(run["task_id"], {})
         messages = list(_agents_view(run.get("messages") or [], model))
         record: Record = {"case_id": run["task_id"], "trial": run.get("trial"), "messages": messages}
         record |= {"cost": run.get("agent_cost"), "latency_ms": run.get("duration") and run["duration"] * 1000}
-        if not any(message["role"] == "user" for message in messages):  # the agent worked alone, from a ticket
-            record["input"] = tasks.get(run["task_id"], {}).get("ticket")
+        criteria = task.get("evaluation_criteria") or {}
+        actions = criteria.get("actions")
+        if run["task_id"] not in with_customer:  # the agent worked alone, from a ticket, with the customer's tools too
+            record["input"] = task.get("ticket")
+        elif actions:
+            actions = [action for action in actions if action.get("requestor") != "user"]
+        record |= _expected(actions, criteria.get("communicate_info"))
         ending, reward = run.get("termination_reason"), run.get("reward_info")
         if ending == "infrastructure_error":
             record |= {"error_kind": "provider", "error_type": "InfrastructureError"}
         records.append(record)
         scored = reward and ending != "infrastructure_error"
-        scores.append({"reward": Score(reward["reward"], _why(reward, ending))} if scored else {})
+        scores.append({"reward": Score(reward["reward"])} if scored else {})
+        misses.append(tau2_misses(reward or {}, ending))
     grading.grade(records, list(scores))
+    name_misses(records, misses)
     return ImportedRun(records, agent_name=model, case_ids=list(tasks), trials=info.get("num_trials"))
 
 
-def _why(reward: dict[str, Any], ending: str | None) -> str:
-    if ending not in (None, "agent_stop", "user_stop"):
-        return f"it ended with {ending}"
-    missed = [name for name, value in (reward.get("reward_breakdown") or {}).items() if value != 1]
-    return f"it missed {', '.join(missed)}" if missed else ""
+def _expected(actions: list[Any] | None, outputs: list[str] | None) -> Record:
+    """No actions mean that the task expects none, and ``None`` that the file does not say."""
+    calls = []
+    for action in actions or ():
+        arguments, compared = action.get("kwargs") or action.get("arguments") or {}, action.get("compare_args")
+        calls.append(
+            (action["name"], {key: arguments[key] for key in arguments if compared is None or key in compared})
+        )
+    return {"expected_tools": None if actions is None else calls, "expected": outputs or None}
 
 
 def _agents_view(messages: list[Any], model: str) -> Iterator[Record]:

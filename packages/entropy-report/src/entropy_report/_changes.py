@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from entropy import Change, Comparison
+from entropy import Change, Comparison, ModeChange
 
 from ._table import Cell, Link, Table, table
 from ._text import Quoter, count, duration, percent, points, points_span, price, tokens
@@ -58,6 +58,7 @@ class Changes:
     def tables(self, most: int) -> list[Table]:
         found = self.comparison
         tables = [
+            table(("Failure mode", "Baseline", "This run", "Change"), found.mode_changes or [], self._mode_row, most),
             table(("Regressed case", "Baseline", "This run"), found.regressed_cases, self._case_row, most),
             table(("Improved case", "Baseline", "This run"), found.improved_cases, self._case_row, most),
         ]
@@ -86,7 +87,8 @@ class Changes:
             where = self._listing(found.behavior_changed_cases) or "many cases, a little in each"
             notes.append(f"Behaviour changed in {where}. A rare path may appear or vanish by chance.")
         elif found.behavior_compared:
-            notes.append("No change in behaviour was detected. Tools' arguments are not compared.")
+            other = "other " * bool(found.mode_changes)
+            notes.append(f"No {other}change in behaviour was detected. Passing trials' arguments are not compared.")
         left_out = {
             "only in the baseline": found.baseline_only,
             "only in this run": found.candidate_only,
@@ -102,6 +104,11 @@ class Changes:
 
     def _case_row(self, name: str) -> list[Cell | str]:
         return [self._case(name), *(f"{passed:,}/{total:,}" for passed, total in self.comparison.cases[name])]
+
+    def _mode_row(self, change: ModeChange) -> list[Cell | str]:
+        counts = (f"{shown:,} of {count(total, 'trial')}" for shown, total in (change.baseline, change.candidate))
+        status = change.status + ", may be chance" * (not change.confirmed)
+        return [Cell(self._quote.line(change.mode.sentence, 200), quoted=True), *counts, status]
 
     def _score_row(self, name: str) -> list[Cell | str]:
         score = self.comparison.scores[name]

@@ -127,6 +127,7 @@ def _document(story: Story) -> dict[str, Any]:
         "verdict": None if story.verdict is None else asdict(story.verdict),
         "comparison": story.comparison and story.comparison.to_dict(),
         "comparison_verdict": story.changes and asdict(story.changes.verdict),
+        "failure_modes": [mode.to_dict() for mode in story.modes],
         "divergences": [found.to_dict() for found in story.divergences],
         "across_cases": [found.to_dict() for found in story.across],
         "tags": {tag: _figures(part) for tag, part in results.by_tag().items()},

@@ -13,6 +13,7 @@ from ._text import dollars, duration, percent, points_span, span, tokens
 from ._variants import Variants
 
 _MOST_ROWS = 15
+_MOST_MODES = 5
 # A word that no renderer makes anything of. `www.a.b`, `GH-1` and `:smile:` are not among them.
 _HARMLESS = re.compile(
     r"(?!GH-)[(\"']?(?:[+−-]?\d[\d.,/–%]*|[^\W_]+(?:['-][^\W_]+)*|pass\^\d+|→)[)\"']*[.,;:]?", re.IGNORECASE
@@ -99,7 +100,7 @@ def _run_blocks(story: Story) -> Iterator[str]:
         yield from _bullets(story.notes)
         return
     yield "\n".join(f"- {line}" for line in _headline(story))
-    tables = story.scores(_MOST_ROWS), story.tags(_MOST_ROWS), _worst_cases(story)
+    tables = story.mode_table(_MOST_MODES), story.scores(_MOST_ROWS), story.tags(_MOST_ROWS), _worst_cases(story)
     yield from (_table(one) for one in tables if one.rows)
     yield from _bullets([f"Across cases, {quote.line(found.sentence, 400)}" for found in story.across[:_MOST_ROWS]])
     if story.divergences:

@@ -1,11 +1,12 @@
 """What every format says of a run: its verdict, its headline, its cases worst first, and its cautions."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from entropy import Behavior, Comparison, Divergence, Results, Trial, UsageError, Verdict, compare
+from entropy import Behavior, Comparison, Divergence, FailureMode, Results, Trial, UsageError, Verdict, compare
 from entropy.sdk import Wording
 
 from ._changes import Changes
@@ -25,6 +26,7 @@ class CaseStory:
     behaviors: list[Behavior]
     divergence: Divergence | None
     words: Wording
+    mode: str = ""  # its commonest failure mode, if that is a fault in a call
 
     def __post_init__(self) -> None:
         self.passed = sum(trial.passed for trial in self.trials)
@@ -37,9 +39,9 @@ class CaseStory:
         found = self.divergence
         if found is not None and found.kind != "unexplained":
             covers_most = 2 * (found.bad_total - found.bad_passed) > self.decided - self.passed
-            if found.confirmed or covers_most:
+            if found.confirmed or (covers_most and not self.mode):
                 return str(found)
-        return self.words.remark(self.id)
+        return self.mode or self.words.remark(self.id)
 
     def rank(self) -> tuple[float, float, int]:
         rate = self.passed / len(self.trials) if self.trials else 2
@@ -95,9 +97,14 @@ class Story:
         self.link = Link(variant and self.quote.key(variant))
         self.changes = None if comparison is None else Changes(comparison, limits, self.link)
         self.divergences = results.explain(unconfirmed=True)
+        self.modes = results.failure_modes(baseline)
         regressed = set(comparison.regressed_cases if comparison else ())
-        cases = case_stories(results, self.words, self.divergences).values()
-        self.cases = sorted(cases, key=lambda case: (case.id not in regressed, case.rank()))
+        cases = case_stories(results, self.words, self.divergences)
+        shown = Counter((trial.case_id, mode) for mode in self.modes for trial in mode.trials)
+        for (name, mode), trials in reversed(shown.most_common()):
+            is_a_call = mode.kind not in ("error", "answer", "unexplained")
+            cases[name].mode = f"{mode} ({count(trials, 'trial')})" if is_a_call else ""
+        self.cases = sorted(cases.values(), key=lambda case: (case.id not in regressed, case.rank()))
         self.fewest_trials = min((len(case.trials) for case in self.cases if case.trials), default=0)
 
     @cached_property
@@ -139,6 +146,17 @@ class Story:
 
     def case_link(self, case_id: str) -> Link:
         return self.link._replace(case=self.quote.key(case_id))
+
+    def mode_link(self, mode: FailureMode) -> Link:
+        return self.link._replace(mode=self.quote.key(mode.sentence))
+
+    def mode_table(self, most: int) -> Table:
+        heads, *rows = self.words.mode_rows(self.modes[:most])
+        cells = [
+            [Cell(self.quote.masked(sentence), quoted=True, link=self.mode_link(mode)), *map(Cell, figures)]
+            for mode, (sentence, *figures) in zip(self.modes, rows, strict=False)
+        ]
+        return Table(heads, cells, len(self.modes) - len(cells))
 
     def scores(self, most: int) -> Table:
         scores = self.results.scores

@@ -12,6 +12,7 @@ class Link(NamedTuple):
     variant: str = ""
     case: str = ""
     tag: str = ""
+    mode: str = ""
 
 
 class Estimate(NamedTuple):

@@ -15,6 +15,8 @@ if _typing.TYPE_CHECKING:
     from ._analysis.divergence import Divergence
     from ._analysis.gate import Gate
     from ._analysis.measures import Change, ScoreChange
+    from ._analysis.modes.changes import ModeChange
+    from ._analysis.modes.mode import FailureMode
     from ._analysis.tool_use import ToolChange
     from ._dataset.dataset import Dataset
     from ._factories import from_factory
@@ -57,6 +59,8 @@ else:
         "._analysis.divergence": "Divergence",
         "._analysis.gate": "Gate",
         "._analysis.measures": "Change ScoreChange",
+        "._analysis.modes.changes": "ModeChange",
+        "._analysis.modes.mode": "FailureMode",
         "._analysis.tool_use": "ToolChange",
         "._dataset.dataset": "Dataset",
         "._factories": "from_factory",
@@ -111,11 +115,13 @@ __all__ = [
     "Executor",
     "Experiment",
     "Failure",
+    "FailureMode",
     "Gate",
     "GenericAdapter",
     "LLMCall",
     "LogError",
     "Message",
+    "ModeChange",
     "PendingLLMCall",
     "PendingToolCall",
     "PluginInfo",

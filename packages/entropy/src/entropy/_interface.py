@@ -17,8 +17,9 @@ from ._analysis.experiment import ExperimentData
 from ._analysis.experiment_table import summarize_experiment, table_cells, table_notes
 from ._analysis.explain import explain
 from ._analysis.gate import Gate
+from ._analysis.modes.mode import FailureMode, failure_modes
 from ._analysis.rescoring import rescore
-from ._analysis.summary import failure_message, summarize
+from ._analysis.summary import failure_message, full_summary, summarize
 from ._hooks import notebook_html
 from ._logs.folder import read_folder
 from ._logs.opening import open_results
@@ -109,6 +110,8 @@ class Results(ResultsData):
         | `passed` (required) | a bool, 0 or 1 |
         | `input`, `output`, `reason`, `latency_ms` | as in a trial |
         | `tools` | names, `(name, arguments)` pairs, or calls as a model API writes them |
+        | `expected_tools` | the calls of one way to pass, in the same form, for `failure_modes`; they grade nothing |
+        | `expected` | the right answer, to show with the case |
         | `messages` | the conversation in any model API's form, which gives the input, output and calls |
         | `usage` | tokens as a provider writes them; a message may have its own `usage`, `cost` and `model` |
         | `run` | an ``AgentRun``, in place of the input, output, tools and messages |
@@ -152,6 +155,29 @@ class Results(ResultsData):
             ``pandas.DataFrame(results.to_records()).groupby("path")["passed"].mean()``
         """
         return export_records(self)
+
+    def failure_modes(self, baseline: Results | None = None) -> list[FailureMode]:
+        """Say in which ways the trials fail, and what each way costs. It needs no model and no labels.
+
+        A failing trial is held against the calls that its case expects, and against the nearest passing trial of its
+        case. A part, such as ``results.cases[id]``, is judged by what the whole run shows.
+
+        Args:
+            baseline: An earlier run. Its passing trials stand in where a case has none here.
+
+        Returns:
+            The modes, the costliest first. Undecided and redrawn trials are in none of them, so their ``points`` add up
+            to 1 less ``success_rate_at_most``.
+
+        Raises:
+            UsageError: The baseline is no ``Results``.
+            LogError: The run's log can no longer be read.
+
+        Example:
+            >>> for mode in results.failure_modes():
+            ...     print(f"{mode.points:.1%}", mode, mode.example.case_id, mode.detail)
+        """
+        return failure_modes(self, baseline)
 
     def explain(self, *, unconfirmed: bool = False, across_cases: bool = False) -> list[Divergence]:
         """Find the steps at which failing trials leave passing ones. A finding is an association, not a cause.
@@ -220,14 +246,26 @@ class Results(ResultsData):
         if not (verdict := gate.judge(self)):
             raise AssertionError(failure_message(self, verdict))
 
-    def summary(self, *, agent: str = "AGENT", cases: str = "CASES") -> str:
-        """Give the headline figures and the worst cases, in a screenful of plain text.
+    def summary(
+        self,
+        *,
+        full: bool = False,
+        baseline: Results | None = None,
+        agent: str = "AGENT",
+        cases: str = "CASES",
+        log: str | None = None,
+    ) -> str:
+        """Give the verdict, the main figures, the costliest failure modes and the worst cases, in at most 25 lines.
 
         Args:
+            full: In place of the worst cases and the next command, give all that the short form leaves out: pass^k,
+                the interval for new cases, each score and tag, the findings across cases and every note.
+            baseline: As in ``failure_modes``.
             agent: What to call the agent in a command that the summary suggests, such as ``"app.py:agent"``.
             cases: Likewise, the file of cases.
+            log: Likewise, the file of these results. A run log's own path is known.
         """
-        return summarize(self, agent, cases)
+        return full_summary(self, baseline) if full else summarize(self, baseline, agent, cases, log)
 
     def __str__(self) -> str:
         return self.summary()

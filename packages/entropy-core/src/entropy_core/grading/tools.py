@@ -49,7 +49,7 @@ def missing_tool(expected: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, 
 def forbidden_tool(forbidden: Sequence[ExpectedTool], run: AgentRun) -> tuple[str, str] | None:
     """The reason and the criterion, if the run asked for one of these calls. A call that then failed counts too."""
     for tool in _pairs(forbidden):
-        if call := next((call for call in run.tool_calls if _is_forbidden(call, tool)), None):
+        if call := next((call for call in run.tool_calls if is_forbidden(call, tool)), None):
             criterion = f"{FORBIDDEN_CALL} {_describe(tool)}"
             return f"{criterion}; called: {printable(call.name)} {brief(call.arguments, 80)}", criterion
     return None
@@ -84,7 +84,7 @@ def _is_expected(call: ToolCall, tool: _Wanted) -> bool:
 
 def _has_keys(given: Any, wanted: Any) -> bool:
     """Whether the values are the same, but for further keys at any depth. An empty object asks for an empty one."""
-    if wanted and isinstance(wanted, Mapping) and isinstance(data := _data(given), Mapping):
+    if wanted and isinstance(wanted, Mapping) and isinstance(data := as_data(given), Mapping):
         data = fold_keys(data)
         return all(key in data and _has_keys(data[key], value) for key, value in fold_keys(wanted).items())
     if isinstance(wanted, list | tuple) and isinstance(given, list | tuple):
@@ -92,7 +92,7 @@ def _has_keys(given: Any, wanted: Any) -> bool:
     return same_data(given, wanted)
 
 
-def _is_forbidden(call: ToolCall, tool: _Wanted) -> bool:
+def is_forbidden(call: ToolCall, tool: _Wanted) -> bool:
     name, arguments = tool
     names = [call.name, *(call.name[prefix.end() :] for prefix in _NAMESPACE_END.finditer(call.name))]
     names += _OTHER_NAMES.get(call.name, ())
@@ -103,7 +103,7 @@ def _includes(given: Any, wanted: Any) -> bool:
     """Whether all that is wanted is there, perhaps among further keys and further items, at any depth."""
     if equals(given, wanted):
         return True
-    given = _data(given)
+    given = as_data(given)
     if isinstance(wanted, list | tuple | set | frozenset):
         return bool(wanted) and all(_includes(given, item) for item in wanted)
     if isinstance(given, list | tuple):
@@ -121,7 +121,7 @@ def bare_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", fold(name).casefold()) or name
 
 
-def _data(argument: Any) -> Any:
+def as_data(argument: Any) -> Any:
     """The keys or items of an argument that is a model, a dataclass, a set or JSON text."""
     if isinstance(argument, str) and argument.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # A notebook's file keeps every output, so it gets less than a page.
 _PAGE_BYTES = 7_800_000
 _NOTEBOOK_BYTES = 1_000_000
-_SCRIPTS = ("base", "address", "texts", "tree", "cards", "grid", "timeline", "sides", "dialog", "main")
+_SCRIPTS = ("base", "address", "texts", "tree", "cards", "grid", "timeline", "modes", "sides", "dialog", "main")
 _STYLES = ("base", "figures", "cases", "trial")
 
 

@@ -14,10 +14,12 @@ from entropy import Trial
 from .._story import CaseStory, Story
 from .budget import TableRoom, weight
 from .details import Details, Side, grid_cells
+from .modes import mode_data
 from .traces import Texts, Timelines
 
 _DETAILS_SHARE = 0.6
 _FEATURED = 3
+_MOST_MODES = 40
 
 
 class Payload:
@@ -27,6 +29,7 @@ class Payload:
         self.story = story
         room = TableRoom(budget)
         self.scores, self.tags = room.fit(story.scores), room.fit(story.tags)
+        self.modes = story.mode_table(_MOST_MODES)
         self.change_tables = room.fit_all(story.changes.tables) if story.changes else []
         self.tag_counts = Counter(tag for info in story.results.case_info.values() for tag in set(info.tags))
         self.marks = story.changes.marks() if story.changes else {}
@@ -40,6 +43,7 @@ class Payload:
             "name": story.quote.name(story.variant),
             "cases": rows,
             "tags": tags,
+            "modes": [mode_data(mode, story) for mode in story.modes[:_MOST_MODES]],
         }
         self.letters = {letter for row in rows for letter in row["cells"]}
         self.size = weight(self.data) + room.used
@@ -67,6 +71,7 @@ class Payload:
         details, sides = Details(self.story, room / max(len(rows), 1)), []
         limit = self.size + room
         cited = {found.case_id for found in self.story.across}
+        cited |= {mode.example.case_id for mode in self.story.modes[:_MOST_MODES]}
         for case, row in zip(self.story.cases, rows, strict=True):
             if case.trials and (self.size < limit or case.id in cited):
                 parts, found = details.of(case)
@@ -77,7 +82,7 @@ class Payload:
 
     def _add_traces(self, sides: list[Side], texts: Texts, room: int) -> None:
         """Keep traces while there is room, taking turns among the cases. Failing trials come before passing ones."""
-        examples = list(_in_turns([(side, side.examples) for side in sides]))
+        examples = [*self._of_modes(sides), *_in_turns([(side, side.examples) for side in sides])]
         every = list(_in_turns([(side, sorted(side.trials, key=lambda trial: trial.passed)) for side in sides]))
         timelines = Timelines(texts, self.story.quote, room)
         timelines.choose_limit([trial for _, trial in examples], [trial for _, trial in every])
@@ -87,6 +92,12 @@ class Payload:
             if side.positions[trial.index] not in side.traces:
                 side.traces[side.positions[trial.index]] = timelines.add(trial)
         self.size += timelines.size
+
+    def _of_modes(self, sides: list[Side]) -> list[tuple[Side, Trial]]:
+        """The example of each failure mode, and its reference."""
+        places = {id(trial): (side, trial) for side in sides for trial in side.trials}
+        cited = (id(trial) for mode in self.story.modes[:_MOST_MODES] for trial in (mode.example, mode.reference))
+        return [places[key] for key in cited if key in places]
 
 
 def _feature(rows: list[dict[str, Any]]) -> None:

@@ -107,6 +107,15 @@ class Timelines:
         return self._numbers[text]
 
 
+def row_of(trial: Trial, step: int | None) -> int | None:
+    """The row of a trial's timeline that shows one step of its path, if the page has it."""
+    steps = trial.steps
+    if step is None or step >= len(steps):
+        return None
+    rows = [at for at, entry in enumerate(_kept(entries(trial.run))) if entry.action == steps[step]]
+    return next(iter(rows[steps[:step].count(steps[step]) :]), None)
+
+
 def _kept(found: list[Entry]) -> list[Entry]:
     """Both ends of a trace that is too long for a page."""
     if len(found) <= _MOST_ENTRIES:

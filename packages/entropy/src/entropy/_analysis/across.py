@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,7 +18,6 @@ from .splits import Places, Steps, shown_name, shown_value, use_words
 
 _MOST_ORDERED = 30  # of a case's steps, the most used; the pairs grow with the square
 _MOST_CANDIDATES = 5
-_LEAST_TRIALS = 8  # what a quick look takes of a case, however many cases there are
 _PLAINEST_FIRST: tuple[Kind, ...] = ("tool", "handoff", "tool_error", "argument", "order")
 
 
@@ -51,25 +49,7 @@ class _Test(NamedTuple):
 
 def explain_across(results: ResultsData) -> list[Divergence]:
     """The findings, the strongest first, and then a few candidates."""
-    return _explain([decided(tally) for tally in Explainer(results).flaky.values()])
-
-
-def quickly_across(explainer: Explainer, most: int) -> list[Divergence]:
-    """The same, but from the first trials of the first cases if it would take more than ``most`` traces."""
-    cases = [decided(tally) for tally in explainer.flaky.values()]
-    total = sum(map(len, cases))
-    if total <= most:
-        return _explain(cases)
-    each, taken, size = max(_LEAST_TRIALS, most // len(cases)), [], 0
-    for trials in cases:
-        if size + len(trials[:each]) > most:
-            break
-        taken.append(trials[:each])
-        size += len(taken[-1])
-    return [replace(found, sentence=f"{found.sentence} (from {size:,} trials)") for found in _explain(taken)]
-
-
-def _explain(cases: list[list[Trial]]) -> list[Divergence]:
+    cases = [decided(tally) for tally in Explainer(results).flaky.values()]
     if len(cases) < 2:
         return []
     tests, least = [], []
@@ -171,7 +151,7 @@ def _words(feature: _Feature) -> tuple[str, str]:
     if feature.kind == "argument" and feature.value is None:
         return f"{step} with {other}", f"{step} without {other}"
     if feature.kind == "argument":
-        return f"{step}({other}={shown_value(feature.value)})", f"{step} without that value"
+        return f"{step}({other}={shown_value(feature.value)})", f"{step} with any other {other}"
     having, lacking = use_words(feature.step, feature.times)
     return having, lacking if feature.times == 1 else f"{step} fewer times"
 
@@ -187,11 +167,12 @@ def _divergence(test: _Test, p_value: float) -> Divergence:
     )
     having, lacking = _words(test.feature)
     good_step, bad_step = (having, lacking) if test.side_is_good else (lacking, having)
-    good_score, bad_score = f"{good_passed}/{good_total}", f"{bad_passed}/{bad_total}"
-    if test.side_is_good:
-        sentence = f"{having} passes {good_score} and {lacking} {bad_score}; it does better"
-    else:
-        sentence = f"{having} passes {bad_score} and {lacking} {good_score}; it does worse"
+    scores = f"{good_passed}/{good_total}", f"{bad_passed}/{bad_total}"
+    with_it, without_it = scores if test.side_is_good else reversed(scores)
+    sentence = (
+        f"{having} passes {with_it} trials and {lacking} {without_it}, counting only the {len(test.pairs):,} cases "
+        f"that show both; it does {'better' if test.side_is_good else 'worse'} in {_worse_in(test.pairs):,} of them"
+    )
     return Divergence(
         trials[0].case_id,
         (),
@@ -200,7 +181,7 @@ def _divergence(test: _Test, p_value: float) -> Divergence:
         p_value,
         confirmed=p_value < ALPHA,
         kind=test.feature.kind,
-        sentence=f"{sentence} in {_worse_in(test.pairs):,} of {len(test.pairs):,} cases",
+        sentence=sentence,
         good_passed=good_passed,
         good_total=good_total,
         bad_passed=bad_passed,

@@ -53,7 +53,7 @@ def _shared_key(
     runs = [[trial for trials in run.values() for trial in trials] for run in (before, after)]
     custom = [any(trial.facts.signature.custom is not None for trial in run) for run in runs]
     if all(custom) and baseline.run_info.behavior == candidate.run_info.behavior:
-        return lambda trial: trial.facts.signature.custom, False, []
+        return lambda trial: (trial.passed, trial.facts.signature.custom), False, []
     notes = ["The runs may differ in behavior=, so behaviour is compared by its usual definition."] * any(custom)
     paths = answers = True
     if baseline.run_info.groups or candidate.run_info.groups:
@@ -71,7 +71,7 @@ def _shared_key(
     def key(trial: Trial) -> Hashable:
         path, _, answer, prose, _ = trial.facts.signature
         by_status = trial.facts.error_kind is None and (not answers or (prose and cases[trial.case_id].graded))
-        return path if paths else (), trial.status if by_status else answer
+        return trial.passed, path if paths else (), None if by_status else answer
 
     return key, paths, notes
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal
 
+from entropy_core.errors import LogError
 from entropy_core.text.values import printable
 
 from .._hooks import notebook_html
@@ -13,6 +16,7 @@ from .._results.verdict import Verdict
 from .._results.wording import count, dollars, duration, listing, percent
 from .measures import Change, ScoreChange
 from .merge_verdict import merge_verdict
+from .modes.changes import ModeChange, mode_changes
 from .shared_cases import SharedCases
 from .tool_use import ToolChange
 
@@ -91,6 +95,16 @@ class Comparison:
     unsure_trials: int = 0
     _shared: SharedCases = field(init=False, compare=False)  # for the verdict
 
+    @cached_property
+    def mode_changes(self) -> list[ModeChange] | None:
+        """The failure modes shown to have changed, the most changed first, and then others that are new or gone.
+
+        It is ``None`` if the runs' calls cannot be compared, as when a log can no longer be read.
+        """
+        with suppress(LogError):
+            return mode_changes(self._shared)
+        return None
+
     def verdict(
         self,
         cost: float | None = None,
@@ -156,6 +170,10 @@ class Comparison:
             asdict(change) | {"baseline": list(change.baseline), "candidate": list(change.candidate)}
             for change in self.tool_changes
         ]
+        data["mode_changes"] = self.mode_changes and [
+            vars(one) | {"mode": one.mode.to_dict(), "baseline": list(one.baseline), "candidate": list(one.candidate)}
+            for one in self.mode_changes
+        ]
         data["scores"] = {
             name: asdict(score)
             | {"ci": score.ci and list(score.ci), "difference": score.difference, "status": score.status}
@@ -179,6 +197,7 @@ class Comparison:
         if len(self.cases) > 1:
             lines.append(f"On new cases like these: {points_span(self.ci_new_cases)} points")
         lines += self._spending()
+        lines += _section("Failure modes", list(map(str, self.mode_changes or ())))
         for label, names in (("Regressed", self.regressed_cases), ("Improved", self.improved_cases)):
             lines += _section(label, [self._case_row(name) for name in names])
         moved_first = sorted(self.scores, key=lambda name: self.scores[name].status == "inconclusive")
@@ -238,7 +257,9 @@ class Comparison:
 
     def _behavior(self) -> list[str]:
         if not self.behavior_changed:
-            return ["No change in behaviour was detected. Tools' arguments are not compared."] * self.behavior_compared
+            other = "other " * bool(self.mode_changes)
+            said = f"No {other}change in behaviour was detected. Passing trials' arguments are not compared."
+            return [said] * self.behavior_compared
         where = self.behavior_changed_cases
         lines = [f"Behaviour changed in {listing(where)}" if where else "Behaviour changed, a little in many cases"]
         overall = {change.tool for change in self.tool_changes if change.case_id is None}

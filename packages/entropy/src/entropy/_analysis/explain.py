@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from math import exp
 from typing import NamedTuple
@@ -60,17 +59,6 @@ class Explainer:
         if tally not in _found:
             _found[tally] = _best(Steps(decided(tally), tally.groups), self._cases)
         return _found[tally]
-
-    def quickly(self, name: str, most: int) -> Divergence | None:
-        """The same, but from a case's first trials if it would take more than ``most`` traces."""
-        tally = self.flaky[name]
-        trials = decided(tally)
-        if len(trials) <= most or tally in _found:
-            return self.case(name)
-        if len({trial.passed for trial in trials[:most]}) < 2:
-            return None
-        found = _best(Steps(trials[:most], tally.groups), Family([0.0] * len(self.flaky)))
-        return replace(found, sentence=f"{found.sentence} (first {most:,} trials)")
 
 
 def decided(tally: CaseTally) -> list[Trial]:

@@ -196,7 +196,7 @@ class Steps:
         elif own and shown_value(own[0]) != shown_value(value):
             instead = f"{tool}({argument}={shown_value(own[0])})"
         else:
-            instead = f"{tool} without that value"
+            instead = f"{tool} with any other {argument}"
         depth = min(min(side.values()), *self.calls[name].values()) - 1
         return Words("argument", "", f"{tool}({argument}={shown_value(value)})", instead, depth)
 

@@ -1,75 +1,100 @@
-"""Results as a screenful of plain text."""
+"""Results as plain text: in at most 25 lines, or in full."""
 
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
-from textwrap import wrap
 
 from entropy_core.errors import LogError
 from entropy_core.text.values import printable
 
 from .._results.data import ResultsData
-from .._results.failures import NO_REASON
-from .._results.figures import CaseTally
+from .._results.outcomes import may_have_passed
 from .._results.scores import score_lines
 from .._results.verdict import Verdict
-from .._results.wording import count, dollars, duration, percent, span
-from .across import quickly_across
-from .divergence import Divergence
-from .explain import Explainer, strength
+from .._results.wording import count, dollars, duration, listing, percent, span
+from .across import explain_across
+from .modes.mode import failure_modes
 from .wording import Wording
 
-_MAX_CASES = 10
-_MAX_NOTES = 4
-_MAX_TAGS = 5
-_MAX_CANDIDATES = 3
-# A summary must be quick, and a logged trace is read from disk.
-_MAX_TRACES = 3000
-_MAX_TRACES_ACROSS = 1000
+_MOST_LINES = 25
+_MOST_MODES = 5
+_MOST_CASES = 5
+_LEAST_CASES = 1
 _WIDTH = 120
 
 
-def summarize(results: ResultsData, agent: str = "AGENT", cases: str = "CASES") -> str:
-    lines = []
-    if not results.complete:
-        lines.append(
-            f"INCOMPLETE: {results['total']:,} of {results.planned:,} trials; {printable(results.stop_reason or '')}"
-        )
+def summarize(
+    results: ResultsData,
+    baseline: ResultsData | None = None,
+    agent: str = "AGENT",
+    cases: str = "CASES",
+    log: str | None = None,
+) -> str:
+    words = Wording(results)
+    lines = _headline(results, words)
     if not results.trials:
-        return "\n".join(lines) or "No trials."
-    if results.verdict is not None:
-        lines.append(f"Gate {results.verdict.status.upper()}: {printable(results.verdict.reason)}")
-    words, explainer = Wording(results), Explainer(results)
-    lines += _headline(results, words)
+        return "\n".join(lines)
+    if results.scores:
+        lines.append(f"Mean scores: {listing(list(results.scores), lambda name: _mean(results, name))}")
+    modes, worst, notes = _mode_lines(results, baseline), _worst_cases(results), _notes(results, words)
+    steps = _next_steps(results, baseline, agent, cases, log)
+    # The notes and the cases share the rest. One line is kept for a verdict, which a command may add.
+    room = _MOST_LINES - len(_joined(lines, modes, [*steps, ""]).split("\n")) + (results.verdict is not None)
+    room -= 2 * bool(worst)  # a blank line and the headings
+    if len(notes) > (most := room - min(len(worst), _LEAST_CASES)):
+        notes[most - 1 :] = [f"... and {len(notes) - most + 1:,} more notes in the full summary"]
+    shown = min(room - len(notes), _MOST_CASES)
+    return _joined(lines, modes, _case_lines(results, baseline, worst, shown), [*notes, *steps])
+
+
+def _mean(results: ResultsData, name: str) -> str:
+    score = results.scores[name]
+    return f" {score.mean:.3g}" + f" (from {count(score.count, 'trial')})" * bool(score.missing)
+
+
+def full_summary(results: ResultsData, baseline: ResultsData | None) -> str:
+    words = Wording(results)
+    lines = _headline(results, words)
+    if not results.trials:
+        return "\n".join(lines)
+    if len(results.cases) > 1:
+        lines.append(f"On new cases like these: {span(results['success_rate_ci_new_cases'])}% (95% CI)")
+    if (k := min(5, *(len(case.trials) for case in results.cases.values()))) > 1:
+        chance = f"{percent(results.pass_hat_k(k))}% (95% CI {span(results.pass_hat_k_ci(k))})"
+        lines.append(f"Chance that all of {k} tries of a case pass (pass^{k}): {chance}")
     lines += score_lines(results.scores, results["total"])
-    for block in (
-        _tag_lines(results),
-        _case_lines(results, words, explainer, (agent, cases)),
-        _across_lines(explainer),
-        _notes(results, words),
-    ):
-        if block:
-            lines += ["", *block]
-    return "\n".join(lines)
+    across = []
+    with suppress(LogError):  # the figures need no traces, and stand without them
+        across = [f"Across cases, {found.sentence}" for found in explain_across(results) if found.confirmed]
+    return _joined(lines, _mode_lines(results, baseline), _tag_lines(results), across, _notes(results, words))
+
+
+def _joined(*blocks: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _columns(rows: Sequence[Sequence[str]], aligns: str) -> list[str]:
+    """Rows as a table. ``aligns`` has a ``<`` or a ``>`` for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    cells = ((f"{cell:{align}{width}}" for cell, align, width in zip(row, aligns, widths, strict=True)) for row in rows)
+    return ["   ".join(row).rstrip() for row in cells]
 
 
 def _headline(results: ResultsData, words: Wording) -> list[str]:
-    tallies = [tally for tally in results.tallies.values() if tally.trials]
-    rows = [
-        (f"{words.title} {words.rate_with_doubts} (95% CI {span(results['success_rate_ci'])})", words.outcomes),
-        (words.variation.capitalize(), words.spread),
-    ]
-    width = max(len(left) for left, _ in rows)
-    lines = [f"Run {words.label}"] if words.label else []
-    lines += [f"{left:<{width}}   {right}" for left, right in rows]
-
-    outlook = []
-    if len(tallies) > 1:
-        outlook.append(f"On new cases like these: {span(results['success_rate_ci_new_cases'])}%")
-    if (k := min(5, *(len(tally.trials) for tally in tallies))) > 1:
-        chance = f"{percent(results.pass_hat_k(k))}% ({span(results.pass_hat_k_ci(k))})"
-        outlook.append(f"All of {k} tries pass (pass^{k}): {chance}")
+    lines = []
+    if not results.complete:
+        reason = printable(results.stop_reason or "")
+        lines.append(f"INCOMPLETE: {results['total']:,} of {results.planned:,} trials; {reason}")
+    if not results.trials:
+        return lines or ["No trials."]
+    if results.verdict is not None:
+        lines.append(f"Gate {results.verdict.status.upper()}: {printable(results.verdict.reason)}")
+    if words.label:
+        lines.append(f"Run {words.label}")
+    rate = f"{words.title} {words.rate_with_doubts} (95% CI {span(results['success_rate_ci'])})"
+    lines += _columns([(rate, f"Trials: {words.outcomes}"), (words.variation.capitalize(), words.spread)], "<<")
     spent = []
     if results["input_tokens"] is not None and results["output_tokens"] is not None:
         cost = "unknown" if results["cost"] is None else dollars(results["cost"])
@@ -78,126 +103,93 @@ def _headline(results: ResultsData, words: Wording) -> list[str]:
         spent.append(f"Latency p50 {duration(results['latency_p50_ms'])}, p95 {duration(results['latency_p95_ms'])}")
     if results["retries"]:
         spent.append(f"Retries {results['retries']:,}")
-    return lines + ["   ".join(parts) for parts in (outlook, spent) if parts]
+    return [*lines, "   ".join(spent)] if spent else lines
+
+
+def _mode_lines(results: ResultsData, baseline: ResultsData | None) -> list[str]:
+    try:
+        modes = failure_modes(results, baseline)
+    except LogError as error:
+        return [f"Why it fails is not known: {printable(str(error))}"]
+    rows = [
+        (printable(sentence, _WIDTH - 32), *figures) for sentence, *figures in Wording.mode_rows(modes[:_MOST_MODES])
+    ]
+    if rest := modes[_MOST_MODES:]:
+        trials = {trial for mode in rest for trial in mode.trials}
+        figures = f"{len(trials):,}", f"{len({trial.case_id for trial in trials}):,}"
+        rows.append((f"... and {count(len(rest), 'smaller mode')}", *figures, percent(sum(m.points for m in rest))))
+    return _columns(rows, "<>>>") if modes else []
 
 
 def _tag_lines(results: ResultsData) -> list[str]:
     """The tags, the lowest rate first."""
-    tags = sorted(results.by_tag().items(), key=lambda item: item[1]["success_rate"])
     rows = [
         (
-            printable(tag, 40),
+            f"Tag {printable(tag, 40)}",
             f"{Wording(part).rate} (95% CI {span(part['success_rate_ci'])})",
-            f"{part['passed']:,}/{part['total']:,} passed in {count(len(part.figures.counts), 'case')}",
+            f"{part['passed']:,}/{part['total']:,} trials passed, in {count(len(part.cases), 'case')}",
         )
-        for tag, part in tags[:_MAX_TAGS]
+        for tag, part in sorted(results.by_tag().items(), key=lambda item: item[1]["success_rate"])
     ]
-    names, rates = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
-    lines = [f"Tag {name:<{names}}   {rate:<{rates}}   {basis}" for name, rate, basis in rows]
-    if len(tags) > _MAX_TAGS:
-        lines.append(f"... and {len(tags) - _MAX_TAGS:,} more in results.by_tag()")
-    return lines
+    return _columns(rows, "<<<") if rows else []
 
 
-def _worst_cases(results: ResultsData) -> list[tuple[str, CaseTally]]:
-    """The cases that did not always pass, lowest rate first, then those that passed in more than one way."""
-    found = [
-        (name, tally)
-        for name, tally in results.tallies.items()
-        if tally.statuses["passed"] < len(tally.trials) or len(tally.behaviors) > 1
-    ]
-    return sorted(found, key=lambda item: (item[1].statuses["passed"] / len(item[1].trials), -len(item[1].behaviors)))
+def _worst_cases(results: ResultsData) -> list[str]:
+    """The cases that did not always pass, the lowest rate first."""
+    rates = {name: one.statuses["passed"] / len(one.trials) for name, one in results.tallies.items() if one.trials}
+    return sorted((name for name in rates if rates[name] < 1), key=rates.__getitem__)
 
 
-def _case_lines(results: ResultsData, words: Wording, explainer: Explainer, sources: tuple[str, str]) -> list[str]:
-    worst = _worst_cases(results)
-    # Cases that never pass must leave room for the flaky ones, which are the ones that can be explained.
-    never = [case for case in worst if not case[1].statuses["passed"]]
-    room = _MAX_CASES - min(len(explainer.flaky), _MAX_CASES // 2)
-    shown = [*never[:room], *worst[len(never) :], *never[room:]][:_MAX_CASES]
-    shown.sort(key=lambda case: case[1].statuses["passed"] > 0)
-    found = _divergences(explainer, [name for name, _ in shown if name in explainer.flaky])
-    heads = [(printable(name, 40), f"{tally.statuses['passed']}/{len(tally.trials)}") for name, tally in shown]
-    names, scores = (max((len(head[column]) for head in heads), default=0) for column in (0, 1))
-    starts = {name: f"{n:<{names}}   {s:>{scores}}   " for (name, _), (n, s) in zip(shown, heads, strict=True)}
-
-    def row(name: str, text: str) -> list[str]:
-        return wrap(text, _WIDTH, initial_indent=starts[name], subsequent_indent=" " * len(starts[name]), max_lines=3)
-
-    lines, pointed = [], False
-    for name, tally in shown:
-        if name in found and found[name].confirmed:
-            remark = printable(words.remark(name), _WIDTH - len(starts[name]))
-            lines += row(name, found[name].sentence)
-            lines += [" " * len(starts[name]) + remark] * (remark != NO_REASON)
-        else:
-            lines += row(name, words.remark(name))
-        if name in explainer.flaky and not pointed and (command := _why_command(name, tally, sources)):
-            lines.append(f"{' ' * len(starts[name])}To find the cause: {command}")
-            pointed = True
-    if len(worst) > _MAX_CASES:
-        lines.append(f"... and {len(worst) - _MAX_CASES:,} more that fail or vary")
-    if candidates := sorted(filter(_promising, found.values()), key=strength)[:_MAX_CANDIDATES]:
-        lines += ["", "Unconfirmed, and perhaps chance; more trials would tell:"]
-        lines += [line for candidate in candidates for line in row(candidate.case_id, candidate.sentence)]
-    return lines
-
-
-def _why_command(case_id: str, tally: CaseTally, sources: tuple[str, str]) -> str | None:
-    """The command that forks a failing trial, if the log holds the model replies of one."""
-    for trial in tally.trials:
-        log = trial.log_path
-        if log is not None and not (trial.passed or trial.undecided) and trial.exchanges:
-            paths = [f"./{path}" if path.startswith("-") else path for path in (str(log), *sources)]
-            case = [f"--case={case_id}"] if case_id.startswith("-") else ["--case", case_id]
-            command = shlex.join(["entropy", "why", *paths, *case])
-            return command if command.isprintable() else None  # escaped, it would name something else
-    return None
-
-
-def _across_lines(explainer: Explainer) -> list[str]:
-    found = []
-    with suppress(LogError):
-        found = [finding for finding in quickly_across(explainer, _MAX_TRACES_ACROSS) if finding.confirmed]
-    lines = []
-    for finding in found[:_MAX_CANDIDATES]:
-        lines += wrap(f"Across cases, {finding.sentence}", _WIDTH, subsequent_indent="    ", max_lines=2)
-    if len(found) > _MAX_CANDIDATES:
-        lines.append(f"... and {len(found) - _MAX_CANDIDATES:,} more in results.explain(across_cases=True)")
-    return lines
-
-
-def _divergences(explainer: Explainer, names: list[str]) -> dict[str, Divergence]:
-    found = {}
-    with suppress(LogError):  # the figures need no traces, and stand without them
-        for name in names:
-            if divergence := explainer.quickly(name, _MAX_TRACES // len(names)):
-                found[name] = divergence
-    return found
-
-
-def _promising(found: Divergence) -> bool:
-    """A step that parts passes from failures cleanly. Short of that, an unconfirmed one is mostly noise."""
-    clean = found.good_passed == found.good_total and found.bad_passed == 0
-    return clean and not found.confirmed and found.kind not in ("answer", "unexplained", "timeout", "error")
+def _case_lines(results: ResultsData, baseline: ResultsData | None, worst: list[str], most: int) -> list[str]:
+    title = f"Worst {most} of {len(results.cases):,} cases" if len(worst) > most else "Worst cases"
+    rows = [(title, "Trials passed", "For example")]
+    for name in worst[:most]:
+        case, modes = results.select(name), []
+        with suppress(LogError):
+            modes = failure_modes(case, baseline)
+        example = modes[0].detail if modes else Wording(case).remark(name)
+        rows.append((printable(name, 40), f"{case['passed']:,}/{case['total']:,}", example))
+    return [printable(line, _WIDTH) for line in _columns(rows, "<><")] if worst else []
 
 
 def _notes(results: ResultsData, words: Wording) -> list[str]:
-    notes = words.cautions
-    notes += [printable(note, 400) for note in results.notes[:_MAX_NOTES]]
-    if len(results.notes) > _MAX_NOTES:
-        notes.append(f"... and {len(results.notes) - _MAX_NOTES} more in results.notes")
+    notes = [*words.cautions, *(printable(note, 400) for note in results.notes)]
+    if undecided := next((trial for trial in results.trials if trial.undecided and not trial.passed), None):
+        notes.insert(0, f"The first undecided trial: {printable(undecided.reason or undecided.status, 400)}")
     return notes
+
+
+def _next_steps(
+    results: ResultsData, baseline: ResultsData | None, agent: str, cases: str, log: str | None
+) -> list[str]:
+    failing = [trial for trial in results.trials if not may_have_passed(trial)]
+    path = log or results.trials[0].log_path
+    if path is None and cases == "CASES":
+        return [f"Next: {'results.failure_modes(), or ' * bool(failing)}print(results.summary(full=True))"]
+    command = _command("failures" if failing else "show", str(path or "run.jsonl"))
+    if failing and baseline and baseline.trials and (earlier := baseline.trials[0].log_path):
+        command += f" --baseline {shlex.quote(str(earlier))}"  # or it would not list the modes that are shown here
+    lines = [f"Next: {command}" if path else f"Next: add --log run.jsonl to keep the trials, and then {command}"]
+    flaky = {trial.case_id: trial for trial in failing if path and results.tallies[trial.case_id].statuses["passed"]}
+    for name in [name for name in _worst_cases(results) if name in flaky][:_MOST_CASES]:
+        if flaky[name].exchanges:
+            case = [f"--case={name}"] if name.startswith("-") else ["--case", name]
+            lines.append(f"To test a cause: {_command('why', str(path), agent, cases)} {shlex.join(case)}")
+            break
+    return [line for line in lines if line == printable(line)]  # escaped or masked, it would name something else
+
+
+def _command(name: str, *paths: str) -> str:
+    return shlex.join(["entropy", name, *(f"./{path}" if path.startswith("-") else path for path in paths)])
 
 
 def failure_message(results: ResultsData, verdict: Verdict) -> str:
     lines = [f"Gate {verdict.status.upper()}: {printable(verdict.reason)}", "", summarize(results)]
     if worst := _worst_cases(results):
-        name, tally = worst[0]
         seed = "" if results.seed is None else f"seed={results.seed}"
         lines += [
             "",
-            f"To run the worst case again: Suite({seed}).run(agent, "
-            f"[case for case in Dataset(cases) if case.id == {name!r}], trials={len(tally.trials)})",
+            f"To run the worst case again: Suite({seed}).run(agent, [case for case in Dataset(cases) "
+            f"if case.id == {worst[0]!r}], trials={results.cases[worst[0]]['total']})",
         ]
     return "\n".join(lines)

@@ -17,6 +17,7 @@ from .._results.failures import NO_REASON, main_failure
 from .._results.intervals import interval_note
 from .._results.scores import score_figure
 from .._results.wording import count, percent
+from .modes.mode import FailureMode
 
 _MANY_RETRIES = 3  # and at least one for every twenty calls
 
@@ -130,6 +131,16 @@ class Wording:
             return f"{'passes' if tally.graded else 'runs'} in {ways:,} different ways" if ways > 1 else ""
         failure = main_failure(tally.trials)
         return f"fails in {ways:,} different ways" if failure == NO_REASON and not passed and ways > 1 else failure
+
+    @staticmethod
+    def mode_rows(modes: Sequence[FailureMode]) -> list[tuple[str, str, str, str]]:
+        """The table of failure modes: its headings, and for each its sentence, trials, cases and points.
+
+        Args:
+            modes: Those of ``results.failure_modes()`` to list.
+        """
+        rows = [(str(mode), f"{len(mode.trials):,}", f"{len(mode.cases):,}", percent(mode.points)) for mode in modes]
+        return [("Why it fails", "Trials", "Cases", "Points"), *rows]
 
     def bits(self, key: str = "behavioral_entropy") -> str:
         """One of the entropies, without its unit. It starts with "at least" if some case never repeated itself.

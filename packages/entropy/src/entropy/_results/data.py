@@ -34,6 +34,7 @@ class ResultsData(RunData, Mapping[str, Any]):
 
     def _fill(self, trials: Iterable[Trial], cases: Iterable[CaseInfo], info: RunInfo) -> None:
         super()._fill(trials, cases, info)
+        self.part_of: ResultsData | None = None  # the whole run, if these are some of its cases
         by_case = self._trials_by_case
         self._cases = {name: as_it_was_graded(case, by_case[name]) for name, case in self._cases.items()}
         self.tallies = {
@@ -68,6 +69,7 @@ class ResultsData(RunData, Mapping[str, Any]):
         trials = [trial for name in names for trial in self.tallies[name].trials]
         part = self.of(trials, [self._cases[name] for name in names], info or self._info_of_parts)
         part.verdict = None  # the gate judged the run, and not these cases
+        part.part_of = self.part_of or self
         return part
 
     @cached_property

@@ -79,10 +79,13 @@ def main_failure(trials: Iterable[Trial]) -> str:
 def _cause(trial: Trial) -> str:
     if trial.status == "error":
         return trial.reason.partition(":")[0] or trial.status  # the exception's type
-    if trial.criterion:
-        return trial.criterion
-    found = _CRITERION_IN_REASON.match(trial.reason)
-    return found[0] if found else trial.reason or trial.status
+    return failed_criterion(trial) or trial.reason or trial.status
+
+
+def failed_criterion(trial: Trial) -> str:
+    """The criterion that a trial failed. It is empty if that is not known."""
+    found = None if trial.criterion else _CRITERION_IN_REASON.match(trial.reason)
+    return found[0] if found else trial.criterion
 
 
 def _what_it_did(trial: Trial) -> str:

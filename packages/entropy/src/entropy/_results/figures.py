@@ -62,7 +62,12 @@ class CaseTally:
 
     @cached_property
     def keys(self) -> list[Hashable | None]:
-        return [behavior_key(trial, self.graded, self.groups) for trial in self.trials]
+        """Each trial's behaviour. One that failed never shares it with one that passed, whatever else is alike."""
+        keyed = [(behavior_key(trial, self.graded, self.groups), trial) for trial in self.trials]
+        passing = {key for key, trial in keyed if trial.passed} - {None}
+        return [
+            key if key not in passing or trial.passed or trial.undecided else (key, "failed") for key, trial in keyed
+        ]
 
     @cached_property
     def behaviors(self) -> Collection[int]:

@@ -16,8 +16,6 @@ from .._stats.means import mean_interval
 from .._stats.rates import these_cases_interval
 from .wording import count
 
-_MOST_LINES = 8
-
 
 @dataclass(frozen=True)
 class ScoreSummary:
@@ -66,7 +64,7 @@ def _summarize(cases: list[list[float]], trials: int) -> ScoreSummary:
 
 def score_lines(scores: Mapping[str, ScoreSummary], trials: int) -> list[str]:
     """A line for each score of a run of this many trials."""
-    rows = [(printable(name, 40), score_figure(score), score) for name, score in list(scores.items())[:_MOST_LINES]]
+    rows = [(printable(name, 40), score_figure(score), score) for name, score in scores.items()]
     names = max((len(name) for name, _, _ in rows), default=0)
     figures = max((len(figure) for _, figure, _ in rows), default=0)
     lines = []
@@ -75,8 +73,6 @@ def score_lines(scores: Mapping[str, ScoreSummary], trials: int) -> list[str]:
         if score.count < trials:
             basis += f" of {count(score.cases, 'case')}; {score.missing:,} had none"
         lines.append(f"Score {name:<{names}}   {figure:<{figures}}   {basis}")
-    if len(scores) > _MOST_LINES:
-        lines.append(f"... and {len(scores) - _MOST_LINES:,} more in results.scores")
     return lines
 
 

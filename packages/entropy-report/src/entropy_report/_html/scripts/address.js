@@ -1,7 +1,7 @@
 // What is on show is in the address, as in #case=late&trial=3, so that links, reloads, Back and Forward all agree.
 // The parts are variant, the filters, case, trial, and versus, which is the trial that is set beside it.
 
-const FILTERS = ["search", "kind", "tag"];
+const FILTERS = ["search", "kind", "tag", "mode"];
 const BASELINE = "baseline-";
 // A notebook's frame has no address, and must leave the notebook's history alone.
 const hasAddress = location.protocol !== "about:";

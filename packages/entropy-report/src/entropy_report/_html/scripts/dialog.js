@@ -14,13 +14,15 @@ function showTrial(trial, wanted) {
   const partners = traceOf(trial) ? partnersOf(trial) : [];
   const other = partners.find((partner) => trialPart(partner) === trialPart(wanted));
   const focused = dialog.contains(document.activeElement) && $(document.activeElement.id) && document.activeElement.id;
-  opened = { trial, other };
-  dialog.classList.toggle("two", Boolean(other));
+  const mode = traceOf(trial) && modeOnShow();
+  const two = Boolean(other || mode?.expected);
+  opened = { trial, other, two };
+  dialog.classList.toggle("two", two);
   $("trial-title").replaceChildren("Case ", el("bdi", "", trial.item.id), `, ${nameOf(trial)}`);
   if (run.name && !trial.item.current) $("trial-title").append(" of ", el("bdi", "", run.name));
-  $("timeline").replaceChildren(...(other ? sideBySide(trial, other) : oneTrial(trial)).filter(Boolean));
-  $("pair").textContent = other ? "Show it alone" : "Side by side";
-  $("pair").hidden = partners.length === 0;
+  $("timeline").replaceChildren(...(two ? sideBySide(trial, other) : oneTrial(trial)).filter(Boolean));
+  $("pair").textContent = two ? "Show it alone" : "Side by side";
+  $("pair").hidden = !two && partners.length === 0;
   $("previous").disabled = trial.position === 0;
   $("next").disabled = trial.position === trial.item.cells.length - 1;
   if (!dialog.open) {
@@ -32,6 +34,7 @@ function showTrial(trial, wanted) {
   (control || $("timeline")).focus({ preventScroll: true });
   $("timeline").scrollTop = 0;
   fitLongTexts(dialog);
+  if (mode) (dialog.querySelector(".first") ?? dialog.querySelector(".events")?.lastChild)?.scrollIntoView({ block: "center" });
 }
 
 // From the grid, focus returns to the cell of the trial that was on show last.
@@ -54,7 +57,7 @@ function stepTrial(by) {
 $("previous").addEventListener("click", () => stepTrial(-1));
 $("next").addEventListener("click", () => stepTrial(1));
 $("close").addEventListener("click", () => dialog.close());
-$("pair").addEventListener("click", () => goWithin(trialParts(opened.trial, opened.other ? undefined : partnersOf(opened.trial)[0])));
+$("pair").addEventListener("click", () => goWithin(trialParts(opened.trial, opened.two ? undefined : partnersOf(opened.trial)[0])));
 dialog.addEventListener("close", () => opened && !dialog.open && leaveTrial());
 dialog.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];

@@ -29,6 +29,8 @@ function trialCell(trial) {
   const [sign, meaning] = statuses[codeOf(trial)];
   const cell = button(`cell ${codeOf(trial)}`, () => openTrial(trial, cell), sign);
   cell.title = cell.ariaLabel = `Trial ${indexOf(trial)}: ${meaning}`;
+  const mode = !trial.item.current && chosenMode();
+  if (mode && !showsMode(trial, mode)) cell.classList.add("faded");
   cell.tabIndex = trial.position ? -1 : 0; // one stop for each row; the arrow keys do the rest
   return cell;
 }
@@ -70,6 +72,8 @@ function setUpCases() {
   run.cards = new PagedList($("cards"), $("more-cards"), 20, caseCard);
   for (const [key, name, cases] of run.tags) $("tag").append(new Option(`${name} (${number(cases)})`, key));
   $("tag").hidden = run.tags.length === 0;
+  for (const mode of run.modes) $("mode").append(new Option(mode.sentence, mode.key));
+  $("mode").hidden = run.modes.length === 0;
   for (const name of FILTERS) {
     $(name).addEventListener("input", ({ target }) => {
       const stillTyping = name === "search" && Boolean(place.search);
@@ -78,14 +82,15 @@ function setUpCases() {
   }
 }
 
-// The controls and the lists both follow the address. A kind or a tag that this run lacks is ignored.
+// The controls and the lists both follow the address. A kind, a tag or a mode that this run lacks is ignored.
 function applyFilters() {
   for (const name of FILTERS) {
     if ($(name).value !== (place[name] ?? "")) $(name).value = place[name] ?? "";
     if ($(name).selectedIndex === -1) $(name).value = "";
   }
   const [words, kind, tag] = [$("search").value.trim().toLowerCase(), $("kind").value, $("tag").selectedIndex - 1];
-  const filters = JSON.stringify([words, kind, tag]);
+  const mode = chosenMode();
+  const filters = JSON.stringify([words, kind, tag, mode?.key]);
   if (filters === run.filters) return;
   run.filters = filters;
 
@@ -94,17 +99,19 @@ function applyFilters() {
   const chosen = run.cases.filter(
     (item) =>
       (!kind || item.kind === kind || item.marks?.includes(kind)) &&
+      (!mode || mode.trials.has(item.key)) &&
       (tag < 0 || item.tags?.includes(tag)) &&
       (!words || mentions(item).toLowerCase().includes(words)),
   );
   run.rows.show(chosen);
   run.cards.show(chosen);
   if (!chosen.length) $("grid").append(el("p", "empty soft", "No case matches."));
-  $("matching").textContent = matchesSaid(chosen, words, kind, tag);
+  $("matching").textContent = matchesSaid(chosen, words, kind, tag, mode);
+  if (mode) $("matching").append(" ", link("", { mode: mode.key }, "See its example"));
 }
 
-function matchesSaid(chosen, words, kind, tag) {
-  const asked = [kind, tag >= 0 && `tagged ${run.tags[tag][1]}`, words && `with “${words}”`].filter(Boolean);
+function matchesSaid(chosen, words, kind, tag, mode) {
+  const asked = [mode?.sentence, kind, tag >= 0 && `tagged ${run.tags[tag][1]}`, words && `with “${words}”`].filter(Boolean);
   if (!asked.length) return plural(run.cases.length, "case");
   const said = `${number(chosen.length)} of ${plural(run.cases.length, "case")}: ${asked.join(", ")}.`;
   const unread = words ? run.cases.filter((item) => !item.detail).length : 0;

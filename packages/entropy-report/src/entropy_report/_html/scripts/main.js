@@ -47,6 +47,7 @@ function follow(parts) {
     goWithin(parts);
   }
   if (isFilter) $("cases").scrollIntoView();
+  if (parts.mode && chosenMode()) goWithin(chosenMode().example); // closing it leaves the grid filtered
 }
 
 function showAllRows(frame) {

@@ -23,6 +23,7 @@ function canonical(text) {
 
 function likeness(a, b) {
   if (!sameStep(a, b)) return 0;
+  if (a.marked && b.marked) return 50_000;
   if (!isAction(a)) return sameField(a, b, "") ? 2 : 1;
   return argumentsOf(a) === argumentsOf(b) ? 15_000 : 10_000; // no amount of talk outweighs one action
 }
@@ -117,23 +118,26 @@ function partnerChooser(trial, other) {
   return select;
 }
 
+// With no other trial, the right side is the calls that the case expects.
 function sideBySide(trial, other) {
-  const inPathOrder = (one) => {
-    const steps = stepsOf(one);
-    return traceOf(one).order?.map((at) => steps[at]) ?? steps;
-  };
-  const pairs = lineUp(inPathOrder(trial), inPathOrder(other));
+  const mode = modeOnShow();
+  const [left, right] = [stepsOf(trial), other ? stepsOf(other) : expectedSteps(mode)];
+  if (mode) markSteps(mode, left, right);
+  const inPathOrder = (one, steps) => (one && traceOf(one).order?.map((at) => steps[at])) ?? steps;
+  const pairs = lineUp(inPathOrder(trial, left), inPathOrder(other, right));
   const rows = pairs.map(pairRow);
-  const first = firstDifference(pairs);
+  const marked = pairs.findIndex((pair) => pair.some((step) => step?.marked));
+  const first = marked >= 0 ? { at: marked, text: mode.detail } : firstDifference(pairs);
   const row = rows[first?.at];
   row?.classList.add("first");
   row?.prepend(el("p", "flag", `◆ ${first.text}`));
   const lead = first
     ? button("link", () => row.scrollIntoView(), `◆ ${first.text} ↓`)
     : "The two traces are the same, as far as this report holds them.";
+  const expected = right.length ? "the calls that its case expects" : "its case expects no such call";
   return [
-    el("div", "pair names", el("b", "", nameOf(trial)), partnerChooser(trial, other)),
-    el("div", "pair", outcomeBanner(trial), outcomeBanner(other)),
+    el("div", "pair names", el("b", "", nameOf(trial)), other ? partnerChooser(trial, other) : el("b", "", expected)),
+    el("div", "pair", outcomeBanner(trial), other && outcomeBanner(other)),
     el("p", "finding confirmed lead", lead),
     el("div", "pairs", rows),
   ];

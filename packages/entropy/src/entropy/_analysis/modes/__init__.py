@@ -1,0 +1,1 @@
+"""Failure modes: what each failing trial did wrong, added up over cases."""
