@@ -91,6 +91,7 @@ nav:
       - importing.md
       - opentelemetry.md
   - Find out why it fails:
+      - failure-modes.md
       - explain.md
       - replay.md
       - bad-conditions.md

@@ -59,6 +59,25 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def printed(page):
+    found = re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    assert found
+    return found
+
+
+def test_the_page_on_failure_modes_shows_what_its_examples_print(tmp_path):
+    page = ROOT / "docs/failure-modes.md"
+    said = run(sys.executable, "-c", "\n".join(blocks(page)), cwd=tmp_path).stdout
+    assert [text for text in printed(page) if text not in said] == []
+
+
+@pytest.mark.skipif(FORK == "crew", reason="its agent needs LangGraph")
+def test_the_readme_shows_the_failure_modes_of_its_example():
+    example = "docs/examples/support_agent.py:agent", "docs/examples/support_cases.csv"
+    said = run(sys.executable, "-m", "entropy_cli", "run", *example, "--trials", "20", cwd=ROOT).stdout
+    assert [text for text in printed(ROOT / "README.md") if text not in said] == []
+
+
 def test_pages_that_messages_name_exist():
     sources = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("packages/*/src/**/*.py"))
     named = set(re.findall(r"docs/[\w/-]+\.md", sources))
