@@ -1,4 +1,4 @@
-"""``Results`` and ``Experiment``: the figures, with a thin door to each part that is built on them."""
+"""The ``Results`` and ``Experiment`` classes that users see. Their methods call the parts that do the work."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ class _Feature(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """How a feature parts one case."""
+    """How a feature splits the trials of one case."""
 
     trials: Sequence[Trial]
     side: Places
@@ -74,7 +74,7 @@ def explain_across(results: ResultsData) -> list[Divergence]:
 
 
 def _distinct_features(cases: list[list[Trial]]) -> list[tuple[_Feature, list[_Part]]]:
-    """The features that part two or more cases. Of those that part the trials alike, the plainest speaks."""
+    """The features that split two or more cases. Of several that split the trials alike, the plainest is kept."""
     found: dict[_Feature, list[tuple[list[Trial], Places, Places]]] = defaultdict(list)
     for trials in cases:
         passed = {number for number, trial in enumerate(trials) if trial.passed}
@@ -131,7 +131,7 @@ def _worse_in(pairs: list[tuple[Sample, Sample]]) -> int:
 
 
 def _p_without_broken_trials(parts: list[_Part]) -> float:
-    """A trial that broke lacks the later steps because it failed, and not the other way round."""
+    """The p-value without the trials that ended in an error, which lack later steps only because they broke."""
 
     def finished(trials: Sequence[Trial], places: Places) -> Sample:
         return _sample(
@@ -142,7 +142,7 @@ def _p_without_broken_trials(parts: list[_Part]) -> float:
 
 
 def _words(feature: _Feature) -> tuple[str, str]:
-    """Having a feature, and not having it."""
+    """The words for a trial that has a feature, and for one that does not."""
     step, other = shown_name(feature.step), shown_name(feature.other)
     if feature.kind == "tool_error":
         return f"{step} with an error", f"{step} with no error"

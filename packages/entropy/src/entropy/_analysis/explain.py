@@ -90,7 +90,7 @@ def _best(steps: Steps, cases: Family) -> Divergence:
 
 
 def _tests(splits: list[Split], trials: Sequence[Trial]) -> Iterator[_Test]:
-    """A test each way for each distinct way to part the trials. Of splits that are alike, the earliest speaks."""
+    """A test in each direction for each distinct split of the trials. Of equal splits, the earliest is kept."""
     # A set of trials is known by the sum of their random marks, so the rest of a split need never be listed.
     rng = random.Random(0)
     marks, passes = [rng.getrandbits(96) for _ in trials], [trial.passed for trial in trials]
