@@ -1,12 +1,11 @@
-"""One request to the model, sync or async, plain or streamed, and its record."""
+"""Send one request to the model, sync or async, plain or streamed, and record it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from entropy_core.sdk import ToolCall, TraceBuilder, as_text, has_base, run_in_thread
+from entropy_core.sdk import ToolCall, TraceBuilder, has_base, run_in_thread
 
 if TYPE_CHECKING:
     from anthropic.types import Message
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 async def ask(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Message:
     """Send a request, and record it with the tools that Anthropic ran on its own side."""
-    call = builder.start_llm_call(input_text="\n".join(_lines(request)))
+    call = builder.start_llm_call()
     try:
         reply = await _send(client, request, builder)
     except Exception as error:
@@ -87,21 +86,3 @@ async def _stream_in_thread(client: Any, request: dict[str, Any], builder: Trace
         return await run_in_thread(read)
     finally:
         abandoned.set()
-
-
-def _lines(request: dict[str, Any]) -> Iterator[str]:
-    for message in [{"role": "system", "content": request.get("system", [])}, *request["messages"]]:
-        yield from _content_lines(message["role"], message["content"])
-
-
-def _content_lines(role: str, content: Any) -> Iterator[str]:
-    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-        fields = block if isinstance(block, dict) else vars(block)
-        if fields["type"] == "text":
-            yield f"{role}: {fields['text']}"
-        elif fields["type"] == "tool_use":
-            yield f"{role}: {fields['name']}({as_text(fields['input'])})"
-        elif fields["type"] == "tool_result":
-            yield from _content_lines("tool", fields.get("content", ""))
-        else:
-            yield f"{role}: [{fields['type']}]"

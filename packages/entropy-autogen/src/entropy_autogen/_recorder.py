@@ -77,9 +77,9 @@ class Recorder:
         self.check()
 
     @contextmanager
-    def llm_call(self, model: str, input_text: str, agent: str | None) -> Iterator[PendingLLMCall]:
+    def llm_call(self, model: str, agent: str | None) -> Iterator[PendingLLMCall]:
         self.check()
-        call = self.builder.start_llm_call(model, input_text, agent=agent)
+        call = self.builder.start_llm_call(model, agent=agent)
         self.last_step = call.step
         try:
             yield call

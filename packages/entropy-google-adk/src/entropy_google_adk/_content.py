@@ -1,12 +1,10 @@
-"""Inputs as ADK's content, and ADK's content as text."""
+"""Turn a case's input into ADK's content, and read the text of a reply."""
 
 import mimetypes
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from google.adk.agents import BaseAgent
-from google.adk.models.llm_request import LlmRequest
 from google.adk.workflow import START, BaseNode, Workflow
 from google.genai import types
 
@@ -71,23 +69,3 @@ def text_of(content: types.Content | None) -> str:
 def own_result(response: Any) -> Any:
     """ADK puts a tool's result under ``result`` unless it is a dict."""
     return response["result"] if isinstance(response, dict) and response.keys() == {"result"} else response
-
-
-def request_text(request: LlmRequest) -> str:
-    return "\n".join(_lines(request))
-
-
-def _lines(request: LlmRequest) -> Iterator[str]:
-    if system := request.config.system_instruction:
-        yield f"system: {text_of(system) if isinstance(system, types.Content) else as_text(system)}"
-    for content in request.contents:
-        role = "assistant" if content.role == "model" else "user"
-        if text := text_of(content):
-            yield f"{role}: {text}"
-        for part in content.parts or ():
-            if call := part.function_call:
-                yield f"{role}: {call.name}({as_text(call.args)})"
-            elif part.function_response:
-                yield f"tool: {as_text(own_result(part.function_response.response))}"
-            elif media := part.inline_data or part.file_data:
-                yield f"{role}: [{media.mime_type}]"

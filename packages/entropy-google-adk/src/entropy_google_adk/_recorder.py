@@ -17,7 +17,7 @@ from google.genai import types
 from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text, has_base
 
 from ._branches import Branches
-from ._content import request_text, text_of
+from ._content import text_of
 from ._isolation import intercept_model, invocation_of
 from ._tools import TRANSFER, intercept_tool, is_single_turn_agent, is_task_agent, is_tool_call
 
@@ -144,7 +144,7 @@ class RecordedModel:
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
-        call = self._builder.start_llm_call(_bare(llm_request.model), request_text(llm_request), agent=self._agent)
+        call = self._builder.start_llm_call(_bare(llm_request.model), agent=self._agent)
         self._started(call)
         usage, text = None, ""
         # ADK runs tools as soon as it has a whole response, so those wait until the call is known to have ended.

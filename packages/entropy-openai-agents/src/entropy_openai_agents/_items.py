@@ -1,6 +1,5 @@
-"""The SDK's input items: from a case's input, and as text."""
+"""Turn a case's input into the SDK's input items, and read the text of a message."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from entropy_core.sdk import ChatImage, ChatMessage, as_chat, as_text
@@ -36,24 +35,6 @@ def _part(part: str | ChatImage) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
     return {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
-
-
-def request_text(instructions: str | None, input: Any) -> str:
-    """A request as ``role: text`` lines."""
-    items = [{"role": "user", "content": input}] if isinstance(input, str) else input
-    return "\n".join([*([f"system: {instructions}"] if instructions else []), *_lines(items)])
-
-
-def _lines(items: list[dict[str, Any]]) -> Iterator[str]:
-    for item in items:
-        if "role" in item:
-            yield f"{item['role']}: {text_of(item.get('content'))}"
-        elif item.get("type") == "function_call":
-            yield f"assistant: {item['name']}({item['arguments']})"
-        elif item.get("type") == "function_call_output":
-            yield f"tool: {text_of(item['output'])}"
-        else:
-            yield f"assistant: [{item.get('type')}]"
 
 
 def text_of(content: Any) -> str:

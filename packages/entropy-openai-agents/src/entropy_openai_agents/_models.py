@@ -43,7 +43,7 @@ class RecordedModel(StandIn):
     async def get_response(self, **request: Any) -> ModelResponse:
         recorder = current.get()
         assert recorder is not None  # only a trial's runs are given this model
-        call = recorder.start_request(model_name(self._inner), request["system_instructions"], request["input"])
+        call = recorder.start_request(model_name(self._inner))
         try:
             response: ModelResponse = await self._inner.get_response(**request)
         except Exception as error:
@@ -67,7 +67,7 @@ class RecordedModel(StandIn):
         assert recorder is not None
         if settings.include_usage is None:  # the SDK asks for a stream's usage only at OpenAI's own address
             settings = dataclasses.replace(settings, include_usage=True)
-        call, done = recorder.start_request(model_name(self._inner), instructions, input), []
+        call, done = recorder.start_request(model_name(self._inner)), []
         try:
             events = self._inner.stream_response(
                 instructions, input, settings, tools, schema, handoffs, *args, **kwargs

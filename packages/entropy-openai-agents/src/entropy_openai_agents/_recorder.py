@@ -12,7 +12,7 @@ from agents.tool_context import ToolContext
 
 from entropy_core.sdk import Forks, PendingLLMCall, PendingToolCall, TraceBuilder, as_text
 
-from ._items import request_text, text_of
+from ._items import text_of
 
 current: ContextVar[Recorder | None] = ContextVar("entropy_openai_agents_recorder", default=None)
 """The recorder of the innermost run in progress."""
@@ -65,8 +65,8 @@ class Recorder(RunHooks[Any]):
         self.step = 0
         """The step of the latest reply."""
 
-    def start_request(self, model: str, instructions: str | None, input: Any) -> PendingLLMCall:
-        return self._builder.start_llm_call(model, request_text(instructions, input), agent=self._agent)
+    def start_request(self, model: str) -> PendingLLMCall:
+        return self._builder.start_llm_call(model, agent=self._agent)
 
     def emit_text(self, delta: str) -> None:
         if self is self.turn.runs[0]:  # a sub-agent's words are a tool's result, and not the answer

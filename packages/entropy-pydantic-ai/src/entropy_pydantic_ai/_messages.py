@@ -1,6 +1,5 @@
-"""Inputs as PydanticAI's messages, and its messages as text."""
+"""Turn a case's input into PydanticAI's messages."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from pydantic_ai.messages import (
@@ -9,17 +8,13 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
-    RetryPromptPart,
     SystemPromptPart,
     TextPart,
-    ToolCallPart,
-    ToolReturnPart,
     UserContent,
     UserPromptPart,
 )
-from pydantic_ai.models import ModelRequestParameters
 
-from entropy_core.sdk import ChatImage, ChatMessage, as_chat, as_text, has_base, is_chat
+from entropy_core.sdk import ChatImage, ChatMessage, as_chat, has_base, is_chat
 
 _MEDIA = ("BinaryContent", "FileUrl", "UploadedFile", "TextContent")
 
@@ -60,28 +55,3 @@ def _image(image: ChatImage) -> UserContent:
     if image.media_type is None:
         return ImageUrl(image.url, vendor_metadata=options)
     return BinaryContent(image.data or b"", media_type=image.media_type, vendor_metadata=options)
-
-
-def request_text(messages: list[ModelMessage], parameters: ModelRequestParameters) -> str:
-    """A request as ``role: text`` lines."""
-    instructions = [f"system: {part.content}" for part in parameters.instruction_parts or ()]
-    return "\n".join([*instructions, *(line for message in messages for line in _lines(message))])
-
-
-def _lines(message: ModelMessage) -> Iterator[str]:
-    for part in message.parts:
-        if isinstance(part, SystemPromptPart):
-            yield f"system: {part.content}"
-        elif isinstance(part, UserPromptPart):
-            for item in [part.content] if isinstance(part.content, str) else part.content:
-                yield f"user: {item if isinstance(item, str) else f'[{type(item).__name__}]'}"
-        elif isinstance(part, TextPart):
-            yield f"assistant: {part.content}"
-        elif isinstance(part, ToolCallPart):
-            yield f"assistant: {part.tool_name}({as_text(part.args)})"
-        elif isinstance(part, ToolReturnPart):
-            yield f"tool: {part.model_response_str()}"
-        elif isinstance(part, RetryPromptPart):
-            yield f"{'tool' if part.tool_name else 'user'}: {part.model_response()}"
-        elif part.part_kind == "retry-feedback":
-            yield f"user: {as_text(part.content)}"

@@ -29,7 +29,6 @@ from pydantic_ai.toolsets import AbstractToolset
 from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_text
 
 from ._intercepting import InterceptedToolset
-from ._messages import request_text
 
 _UNSEEN = (
     "A capability or model wrapper of the agent, such as a cache, answered without a request to the model. "
@@ -116,11 +115,9 @@ class Recorder(AbstractCapability[Any]):
         self._started[call.tool_call_id].fail(error)  # before another capability turns it into a result
         raise error
 
-    def start_request(
-        self, model: str, messages: list[ModelMessage], parameters: ModelRequestParameters
-    ) -> PendingLLMCall:
+    def start_request(self, model: str, messages: list[ModelMessage]) -> PendingLLMCall:
         self._settle(messages)
-        return self._builder.start_llm_call(model, request_text(messages, parameters), agent=self._agent)
+        return self._builder.start_llm_call(model, agent=self._agent)
 
     def finish_request(self, call: PendingLLMCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:
         self._replies, self._step = self._replies + 1, call.step
@@ -186,7 +183,7 @@ class _RecordedModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        call = self._recorder.start_request(self.model_name, messages, model_request_parameters)
+        call = self._recorder.start_request(self.model_name, messages)
         try:
             response = await super().request(messages, model_settings, model_request_parameters)
         except Exception as error:
@@ -203,7 +200,7 @@ class _RecordedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        call = self._recorder.start_request(self.model_name, messages, model_request_parameters)
+        call = self._recorder.start_request(self.model_name, messages)
         try:
             async with super().request_stream(
                 messages, model_settings, model_request_parameters, run_context

@@ -16,23 +16,6 @@ from .._usage import Meter, Tap
 if TYPE_CHECKING:
     from .recorder import Watcher
 
-_ROLES = {"SystemMessage": "system", "UserMessage": "user", "AssistantMessage": "assistant"}
-
-
-def _part(part: Any) -> str:
-    if isinstance(part, str):
-        return part
-    return f"{part.name}({part.arguments})" if hasattr(part, "arguments") else getattr(part, "content", "<image>")
-
-
-def _request_text(messages: Sequence[Any]) -> str:
-    lines = []
-    for message in messages:
-        parts = [message.content] if isinstance(message.content, str) else list(map(_part, message.content))
-        role = _ROLES.get(message.type)
-        lines += [f"{role}: {' '.join(parts)}"] if role else [f"tool: {part}" for part in parts]
-    return "\n".join(lines)
-
 
 @ChatCompletionClient.register
 class RecordedClient:
@@ -62,13 +45,13 @@ class RecordedClient:
         plain = not options.get("json_output") and "response_format" not in self.settings
         if self._openai and self._emits_text and plain and self._watcher.recorder.builder.streaming:
             return [item async for item in self.create_stream(messages, **options)][-1]
-        with self._call(messages) as (client, call, meter):
+        with self._call() as (client, call, meter):
             return self._finish(call, meter, await client.create(messages, **options))
 
     async def create_stream(self, messages: Sequence[Any], **options: Any) -> AsyncIterator[Any]:
         if self._openai and "stream_options" not in {**self.settings, **options.get("extra_create_args", {})}:
             options.setdefault("include_usage", True)
-        with self._call(messages) as (client, call, meter):
+        with self._call() as (client, call, meter):
             async for item in client.create_stream(messages, **options):
                 if isinstance(item, CreateResult):
                     self._finish(call, meter, item)
@@ -77,13 +60,13 @@ class RecordedClient:
                 yield item
 
     @contextmanager
-    def _call(self, messages: Sequence[Any]) -> Iterator[tuple[Any, PendingLLMCall, Meter]]:
+    def _call(self) -> Iterator[tuple[Any, PendingLLMCall, Meter]]:
         client, meter = self.recorded, Meter()
         if self._openai:
             client = shallow(client, _client=Tap(client._client, meter))
         model = self.settings.get("model") or ""
         try:
-            with self._watcher.recorder.llm_call(model, _request_text(messages), self._speaker) as call:
+            with self._watcher.recorder.llm_call(model, self._speaker) as call:
                 yield client, call, meter
         except Exception as error:
             self._watcher.failures.append(error)

@@ -19,12 +19,6 @@ def text_of(content: Any) -> str:
     return "\n".join(as_text(field(part, "text") or f"<{field(part, 'type') or 'part'}>") for part in content)
 
 
-def _line(message: dict[str, Any]) -> str:
-    calls = [call.get("function", {}) for call in message.get("tool_calls") or ()]
-    parts = [text_of(message.get("content")), *(f"{call.get('name')}({call.get('arguments')})" for call in calls)]
-    return f"{message.get('role', 'user')}: {' '.join(filter(None, parts))}"
-
-
 def _reply_text(response: Any) -> str:
     """Not by ``message_retrieval``, which in some clients runs the model's built-in tools."""
     if choices := field(response, "choices"):
@@ -53,8 +47,7 @@ class _Recorded:
             if params.get("stream"):
                 require_attributes(provider, "_oai_client")
                 provider = shallow(provider, _oai_client=Tap(provider._oai_client, meter))
-        request = "\n".join(map(_line, params["messages"])) if "messages" in params else as_text(params.get("prompt"))
-        with self._recorder.llm_call(params.get("model") or "", request, self.speaker) as call:
+        with self._recorder.llm_call(params.get("model") or "", self.speaker) as call:
             response = provider.create(params)
         usage = provider.get_usage(response) or {}
         tokens = meter.tokens(usage.get("prompt_tokens"), usage.get("completion_tokens"), field(response, "usage"))

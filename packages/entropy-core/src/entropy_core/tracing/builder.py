@@ -19,7 +19,7 @@ from ..records.run import AgentRun, StreamEvent, trusted_run
 from ..runtime.threads import is_async
 from ..text.values import as_text
 from .conversation import Conversation
-from .pending import Pending, PendingLLMCall, PendingToolCall
+from .pending import Pending, PendingLLMCall, PendingToolCall, open_calls
 from .scope import AttemptScope, active_pool
 from .wire import SeenCall
 
@@ -182,6 +182,9 @@ class TraceBuilder:
     ) -> PendingLLMCall:
         """Give a model call its place in the trace, and start its clock.
 
+        Call it in the task or thread that then sends the request. The wire fills in the call from that request, so
+        the prompt, reply and usage that you give matter only for a model that is off the wire.
+
         Args:
             model: The model that is asked. By default, the builder's.
             input_text: The prompt.
@@ -196,7 +199,9 @@ class TraceBuilder:
         """
         self._admit_call(self._llm_calls, on_wire=False)
         fields: dict[str, Any] = {"agent": agent, "started_at": time(), "branch": _branch(branch)}
-        return PendingLLMCall(self, LLMCall(model=model or self.model, input_text=input_text, **fields))
+        call = PendingLLMCall(self, LLMCall(model=model or self.model, input_text=input_text, **fields))
+        open_calls.set((call, *(outer for outer in open_calls.get() if not outer.done)))
+        return call
 
     def start_tool_call(
         self,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from time import perf_counter, time
+from contextvars import ContextVar
+from time import perf_counter
 from typing import Any, Generic, Protocol, TypeVar
 
 from ..records.error import describe
@@ -31,9 +32,6 @@ class Pending(Generic[_Call]):
 
     def __init__(self, builder: _Builder, call: _Call) -> None:
         self._builder, self._began = builder, perf_counter()
-        if call.started_at is not None:
-            # A pause since then, as for garbage, must not end the call's span before its request is on the wire.
-            self._began -= max(time() - call.started_at, 0.0)
         self._call: _Call = call
         self._position, self._step = builder._place(self)
         self.done = False
@@ -52,7 +50,8 @@ class Pending(Generic[_Call]):
 class PendingLLMCall(Pending[LLMCall]):
     """A model call in progress.
 
-    ``TraceBuilder.start_llm_call`` gives it. Only its first ending counts.
+    ``TraceBuilder.start_llm_call`` gives it. Only its first ending counts. If a request goes over the wire while it
+    is open, the wire's prompt, reply and usage replace those given here.
 
     Args:
         builder: The builder whose trace holds it.
@@ -90,16 +89,11 @@ class PendingLLMCall(Pending[LLMCall]):
                 step.
         """
         self._builder._steps.update(dict.fromkeys(tool_call_ids, self._step))
-        if not input_tokens and not output_tokens:  # no call is free: SDKs report missing usage as zeros
-            input_tokens = output_tokens = cached_tokens = cache_write_tokens = None
-        self._end(
-            model=model or self._call.model,
-            output_text=output_text,
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cached_tokens=cached_tokens,
-            cache_write_tokens=cache_write_tokens,
-        )
+        usage: dict[str, int | None] = {}
+        if input_tokens or output_tokens:  # no call is free: SDKs report missing usage as zeros
+            usage |= {"input_tokens": input_tokens, "output_tokens": output_tokens}
+            usage |= {"cached_tokens": cached_tokens, "cache_write_tokens": cache_write_tokens}
+        self._end(model=model or self._call.model, output_text=output_text, **usage)
 
     def fail(self, error: BaseException | str) -> None:
         """End it with an error.
@@ -110,6 +104,10 @@ class PendingLLMCall(Pending[LLMCall]):
         if isinstance(error, BaseException):
             self._builder._model_errors += ((self._position, error),)
         self._end(error=describe(error))
+
+
+open_calls: ContextVar[tuple[PendingLLMCall, ...]] = ContextVar("entropy_open_calls", default=())
+"""The model calls that were started in this context, innermost first. Some may have ended since."""
 
 
 class PendingToolCall(Pending[ToolCall]):

@@ -11,7 +11,7 @@ from ..records.events import LLMCall
 from ..records.faults import ErrorKind
 from ..records.run import AgentRun, StreamEvent
 from .builder import TraceBuilder, active_branch
-from .pending import PendingToolCall
+from .pending import PendingToolCall, open_calls
 from .scope import AttemptScope, active_pool
 from .wire import Joined, Reported, SeenCall
 
@@ -49,10 +49,16 @@ class TurnBuilder(TraceBuilder):
     def has_model_calls(self) -> bool:
         return self._llm_calls > 0
 
-    def see(self, call: SeenCall, made: int) -> None:
-        """Take a call that the wire is about to send, after ``made`` that count toward the cap."""
+    def see(self, call: SeenCall, made: int) -> int | None:
+        """Take a request that the wire is about to send, after ``made`` that count toward the cap.
+
+        Gives the step of the adapter's model call that it belongs to, if one is open.
+        """
         self._admit_call(made, on_wire=True)
         vars(self).setdefault("_seen", []).append(call)
+        if span := next((span for span in open_calls.get() if span._builder is self and not span.done), None):
+            span._call = span._call.model_copy(update={"input_text": call.input_text})  # a stream shows it at once
+        return span.step if span else None
 
     def join(self, run: AgentRun) -> None:
         vars(self).setdefault("_joined", []).append(Joined(run, active_branch.get(), active_pool.get()))
@@ -100,7 +106,7 @@ class TurnBuilder(TraceBuilder):
         if self._seen or self._joined or (self._times and any(len(time) > 1 for time in list(self._times.values()))):
             times = {id(self._events[at]): time for at, time in dict(self._times).items() if at < len(self._events)}
             knows = not agent.is_plain, agent.reports_model_calls, agent.control_tools
-            reported = Reported(run.events, times, self._steps, self._joined, *knows)
+            reported = Reported(run.events, times, self._joined, *knows)
             events, added = scope.wire.merge(reported, self._seen, not cut_short)
             run = run.model_copy(update={"events": events})
             for event in added:
@@ -142,6 +148,5 @@ def _makes_good(call: object, failed: Any) -> bool:
     """Agents may have no name, and then a sub-agent is told from its caller by its deeper branch."""
     if not isinstance(call, LLMCall) or call.error is not None or not isinstance(failed, LLMCall):
         return False
-    return call.agent == failed.agent and (
-        len(call.branch) >= len(failed.branch) or call.input_text == failed.input_text
-    )
+    same_prompt = bool(call.input_text) and call.input_text == failed.input_text
+    return call.agent == failed.agent and (len(call.branch) >= len(failed.branch) or same_prompt)

@@ -18,6 +18,7 @@ class SeenCall(Protocol):
     caller: Caller
     branch: tuple[str, ...]
     ended_at: float | None
+    input_text: Any
 
 
 class Joined(NamedTuple):
@@ -33,7 +34,6 @@ class Reported(NamedTuple):
 
     events: Sequence[Event]
     times: Mapping[int, tuple[float, ...]]  # by id(), for events added whole or in a pool: its jobs' times and its own
-    tool_ids: Mapping[str, int]  # for the id of a tool call, the step of the model call that asked for it
     joined: Sequence[Joined]
     framework: bool  # an adapter that knows of the tools, so a tool that it does not report never ran
     reports_model_calls: bool

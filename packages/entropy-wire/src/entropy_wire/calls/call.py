@@ -24,6 +24,7 @@ _STOPPED_SHORT = "the stream ended before the reply did"
 class WireCall:
     branch: tuple[str, ...] = ()
     pool: tuple[float, ...] = ()  # when each job of a thread pool that it was made in was submitted
+    span: int | None = None  # the step of the adapter's model call that was open when it was sent
     ended_at: float | None = None
     status: int | None = None
     content_type = ""
@@ -46,7 +47,7 @@ class WireCall:
     def __init__(self, prompt: Prompt, url: str, host: str, caller: Caller, turn: int) -> None:
         self.prompt, self.url, self.host, self.turn = prompt, url, host, turn
         self.caller: Caller = caller
-        self.started_at = time()
+        self.started_at, self.input_text = time(), joined(prompt.lines)
         self.pieces: list[bytes] = []
         self.completion = self._billed = Completion()
 
@@ -122,7 +123,7 @@ class WireCall:
         billed, prompt = self._billed, self.prompt
         return LLMCall(
             model=self.completion.fallback or prompt.model,
-            input_text=joined(prompt.lines),
+            input_text=self.input_text,
             output_text=self.completion.text,
             **{"input_tokens": 0, "output_tokens": 0} if self.served else _tokens(billed),
             latency_ms=max((self.ended_at or time()) - self.started_at - self.waited, 0.0) * 1000,

@@ -1,1 +1,1 @@
-"""Make one trace of what was reported and what was seen."""
+"""Merge the events that an agent reported with the calls that the wire saw."""

@@ -10,14 +10,14 @@ from ..dialects.built_in import NOT_APPROVED
 _DIGITS = re.compile(r"\d+")
 
 
-def chains(calls: Sequence[WireCall]) -> list[list[WireCall]]:
-    """The calls by conversation: each repeats the messages of the one before it, and adds more."""
+def conversations(calls: Sequence[WireCall]) -> list[list[WireCall]]:
+    """Group the calls by conversation. In one, each call repeats the messages of the call before it and adds more."""
     found: list[list[WireCall]] = []
     for call in calls:
-        fitting = [chain for chain in reversed(found) if _continues(call, chain[-1])]
+        fitting = [earlier for earlier in reversed(found) if _continues(call, earlier[-1])]
         if len(fitting) > 1:  # several began alike, so look for the one whose tools it answers
             answered = {answer.id for message in call.prompt.messages for answer in message.tool_answers}
-            fitting.sort(key=lambda chain: answered.isdisjoint(tool.id for tool in chain[-1].completion.tool_calls))
+            fitting.sort(key=lambda earlier: answered.isdisjoint(tool.id for tool in earlier[-1].completion.tool_calls))
         if fitting:
             fitting[0].append(call)
         else:
@@ -37,7 +37,7 @@ def _continues(call: WireCall, before: WireCall) -> bool:
 
 
 def _alike(old: PromptMessage, new: PromptMessage) -> bool:
-    """A system prompt may be written afresh for each call, with the time in it."""
+    """Whether two messages are the same. A system prompt may hold the time, so its digits are ignored."""
     return old == new or (old.role == new.role == "system" and _DIGITS.sub("", old.text) == _DIGITS.sub("", new.text))
 
 

@@ -12,35 +12,36 @@ from entropy_core.tracing.wire import Joined, Reported
 
 from ..calls.call import TOKEN_COUNTS, WireCall
 from ..dialects.shapes import BuiltInTool
-from .conversations import answers, chains, hosted_answers
+from .conversations import answers, conversations, hosted_answers
 from .pairing import Entry, pair_calls, pair_tools
 
 
 @dataclass
 class _Source:
-    """A conversation on the wire, or an inner agent's run."""
+    """The events of one conversation on the wire, or of one inner agent's run."""
 
     entries: list[Entry] = field(default_factory=list)
-    busy: list[tuple[float, float]] = field(default_factory=list)
+    busy: list[tuple[float, float]] = field(default_factory=list)  # from when to when it was at work
     ordered: bool = False  # a pool or an adapter has given it a place that does not depend on timing
 
 
 def merge(reporter: Reported, seen: Sequence[WireCall]) -> tuple[tuple[Event, ...], list[Event]]:
-    """All the events in order, and those of them that were not reported."""
-    reported, times, tool_ids, joined = reporter[:4]
+    """All the events of a turn in order, and those of them that the agent or its adapter did not report."""
+    reported, times, joined = reporter[:3]
     if len(seen) == 1 and not (reported or joined or seen[0].completion.tool_calls or seen[0].completion.hosted_calls):
         return (only := seen[0].event(),), [only]
     own = _entries(reported, lambda event: times.get(id(event)) or (event.started_at or 0.0,))
     own_calls = [entry for entry in own if entry.event.type == "llm_call"]
     for entry in own_calls:
-        entry.recorded_whole = id(entry.event) in times
-    for tool_id, step in tool_ids.items():
-        if step < len(own_calls):
-            own_calls[step].tool_ids.add(tool_id)
-    sources = [*(_from_wire(chain, seen) for chain in chains(seen)), *map(_from_inner_agent, joined)]
+        entry.added_afterwards = id(entry.event) in times
+    sources = [*(_from_wire(calls, seen) for calls in conversations(seen)), *map(_from_inner_agent, joined)]
     others = sorted((entry for source in sources for entry in source.entries), key=lambda entry: entry.time[-1])
+    other_calls, spans = [entry for entry in others if entry.event.type == "llm_call"], dict(enumerate(own_calls))
+    for entry in other_calls:
+        if entry.call is not None and entry.call.span is not None:
+            entry.span = spans.get(entry.call.span)
 
-    pair_calls(own_calls, [entry for entry in others if entry.event.type == "llm_call"])
+    pair_calls(own_calls, other_calls)
     pair_tools([e for e in own if e.event.type != "llm_call"], [e for e in others if e.event.type != "llm_call"])
     own_tools = [entry.event for entry in own if isinstance(entry.event, ToolCall)]
     for source in sources:
@@ -52,8 +53,7 @@ def merge(reporter: Reported, seen: Sequence[WireCall]) -> tuple[tuple[Event, ..
     for entry in others:
         if entry.same is not None:
             _enrich(entry.same, entry, reporter)
-    for failed in (entry for entry in added if entry.event.type == "llm_call" and entry.event.error):
-        _put_retry_after(failed, others)
+    _split_spans(other_calls)
     if not reporter.reports_model_calls:
         _give_messages_their_steps(own, others)
     _keep_order(own)
@@ -67,14 +67,12 @@ def _entries(events: Iterable[Event], time_of: Callable[[Event], tuple[float, ..
     for entry in entries:
         if (step := getattr(entry.event, "step", None)) is not None and 0 <= step < len(calls):
             entry.asked_by = calls[step]
-            if isinstance(entry.event, ToolCall) and entry.event.id:
-                calls[step].tool_ids.add(entry.event.id)
     return entries
 
 
-def _from_wire(chain: list[WireCall], seen: Sequence[WireCall]) -> _Source:
-    source = _Source(ordered=bool(chain[0].pool))
-    for call, following in zip_longest(chain, chain[1:]):
+def _from_wire(calls: list[WireCall], seen: Sequence[WireCall]) -> _Source:
+    source = _Source(ordered=bool(calls[0].pool))
+    for call, following in zip_longest(calls, calls[1:]):
         asker, ended = Entry(call.event(), (*call.pool, call.started_at), call), call.ended_at or math.inf
         source.entries.append(asker)
         source.busy.append((call.started_at, ended))
@@ -88,7 +86,6 @@ def _from_wire(chain: list[WireCall], seen: Sequence[WireCall]) -> _Source:
             entry = Entry(event, (*call.pool, ended), call, asker, answer is not None)
             entry.built_in = isinstance(tool, BuiltInTool)
             source.entries.append(entry)
-            asker.tool_ids.update(filter(None, [tool.id]))
     return source
 
 
@@ -99,8 +96,8 @@ def _from_inner_agent(inner: Joined) -> _Source:
     for entry in entries:
         event = entry.event
         # Forks are named within a run, so two inner agents could use the same name.
-        lanes = event.branch[len(inner.branch) :] if event.branch[: len(inner.branch)] == inner.branch else event.branch
-        branch = (*inner.branch, *(f"{inner.run.run_id} {name}" for name in lanes))
+        names = event.branch[len(inner.branch) :] if event.branch[: len(inner.branch)] == inner.branch else event.branch
+        branch = (*inner.branch, *(f"{inner.run.run_id} {name}" for name in names))
         entry.original = event
         entry.event = event.model_copy(
             update={"origin": "wire" if event.origin == "wire" else "joined", "branch": branch}
@@ -109,7 +106,7 @@ def _from_inner_agent(inner: Joined) -> _Source:
 
 
 def _happened(entry: Entry, reported: list[ToolCall], reporter: Reported) -> bool:
-    """Whether to keep what nobody reported. Only a tool that a reply asked for is in doubt: it may never have run."""
+    """Whether to keep an event that was not reported. A tool that a reply asked for may never have run."""
     if entry.built_in or entry.call is None or entry.asked_by is None or not isinstance(entry.event, ToolCall):
         return True
     if entry.event.name in reporter.control_tools:
@@ -128,12 +125,13 @@ def _enrich(own: Entry, other: Entry, reporter: Reported) -> None:
     if isinstance(event, LLMCall) and isinstance(seen, LLMCall):
         if other.call is not None or seen.host is not None:
             update |= {"response_model": seen.response_model, "host": seen.host, "cost": seen.cost}
-        update |= {name: vars(event)[name] or vars(seen)[name] for name in ("model", "input_text", "output_text")}
+        first, second = map(vars, (seen, event) if other.span is own else (event, seen))
+        update |= {name: first[name] or second[name] for name in ("input_text", "output_text")}
         if None not in (seen.input_tokens, seen.output_tokens) or (other.call and other.call.completion.unread):
             update |= {name: getattr(seen, name) for name in TOKEN_COUNTS}
-        if other.call is not None and other.call.completion.fallback:  # the tokens are that model's
+        if not event.model or (other.call and other.call.completion.fallback):  # the tokens are the fallback's
             update["model"] = seen.model
-        if event.started_at is None or own.recorded_whole:
+        if event.started_at is None or own.added_afterwards:
             own.time = other.time
         if event.started_at is None:
             update |= {"started_at": seen.started_at, "latency_ms": event.latency_ms or seen.latency_ms}
@@ -151,20 +149,18 @@ def _enrich(own: Entry, other: Entry, reporter: Reported) -> None:
     own.event = event.model_copy(update=update)
 
 
-def _put_retry_after(failed: Entry, others: list[Entry]) -> None:
-    """A framework reports an SDK's tries as one call, which began before the failed one. Make it the last try alone."""
-    for retry in others:
-        own, seen = retry.same, retry.event
-        if own is None or failed.call is None or retry.call is None or not isinstance(seen, LLMCall):
-            continue
-        if retry.call.prompt.digests == failed.call.prompt.digests and own.time <= failed.time < retry.time:
-            own.time = retry.time
-            own.event = own.event.model_copy(update={"started_at": seen.started_at, "latency_ms": seen.latency_ms})
-            return
+def _split_spans(calls: list[Any]) -> None:
+    """Give a span's other requests, such as failed tries, its agent's name, and narrow the span to its own request."""
+    requests = {call.span: call for call in calls if call.span is not None and call.same is call.span}
+    for extra in (call for call in calls if call.same is None and call.span in requests):
+        span, own = extra.span, requests[extra.span]
+        extra.event = extra.event.model_copy(update={"agent": span.event.agent})
+        times = {"started_at": own.event.started_at, "latency_ms": own.event.latency_ms}
+        span.time, span.event = own.time, span.event.model_copy(update=times)
 
 
 def _give_messages_their_steps(own: list[Entry], others: list[Entry]) -> None:
-    """A handoff belongs to the latest reply of its lane, like the tools that the same reply asked for."""
+    """A handoff belongs to the latest reply of its branch, like the tools that the same reply asked for."""
     replies = [entry for entry in others if entry.event.type == "llm_call" and entry.call is not None]
     for entry in own:
         if entry.event.type == "message" and entry.asked_by is None:

@@ -1,9 +1,9 @@
-"""Find which reported events are the very calls that the wire, or an inner agent, also saw."""
+"""Find which reported events are the same calls that the wire, or an inner agent, also saw."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from entropy_core.records.events import Event, tool_arguments
@@ -16,44 +16,42 @@ _CLOCK_SLACK = 0.001
 
 @dataclass(eq=False)
 class Entry:
-    """An event on its way into a trace. ``same`` is the reported entry that it has turned out to be."""
+    """An event that is being merged into a trace."""
 
     event: Event
-    time: tuple[float, ...]
-    call: WireCall | None = None
-    asked_by: Entry | None = None
-    answered: bool = False
+    time: tuple[float, ...]  # to sort by: when each job of a thread pool around it was submitted, then its own time
+    call: WireCall | None = None  # the request that the wire read it from
+    asked_by: Entry | None = None  # the model call that asked for this tool or handoff
+    answered: bool = False  # a later request held this tool's result
     built_in: bool = False  # a call of one of the provider's own tools
-    recorded_whole: bool = False  # it was added when it had ended, so its times are the program's word
-    tool_ids: set[str] = field(default_factory=set)
-    original: Event | None = None  # as an inner agent gave it, which the outer one may have passed on
-    same: Entry | None = None
-
-    @property
-    def as_replied(self) -> Event:
-        """A served call costs no tokens, but an adapter reports those that its reply names."""
-        if self.call is None or not self.call.served:
-            return self.event
-        reply = self.call.completion
-        return self.event.model_copy(update={"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens})
+    added_afterwards: bool = False  # the caller gave its times, so they may not match the wire's
+    original: Event | None = None  # the inner agent's own object, which the outer agent may have reported again
+    span: Entry | None = None  # the adapter's model call that was open when this request was sent
+    same: Entry | None = None  # the reported entry that is the same call
 
 
 _Rule = Callable[[Any, Any], Any]
 
 
 def pair_calls(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
-    """The surest signs go first, so that a weak one never takes a call that belongs elsewhere."""
+    """Match each span with a request that was sent inside it. Its other requests, such as failed tries, stay apart.
+
+    A reported call with no request inside is either a model off the wire, or a second account of a request: from
+    ``record``, from a returned ``AgentRun``, or from a callback that ran in another context than its request.
+    """
+    for span in reported:
+        # The code that reads a stream runs inside its span, and may call another model.
+        inside = [other for other in reversed(others) if other.span is span and not _another_model(span.event, other)]
+        if inside:
+            next((other for other in inside if _same_reply(span, other)), inside[0]).same = span
+    matched = {other.same for other in others}
     rules: list[_Rule] = [
         _passed_on,
-        lambda own, other: own.tool_ids & other.tool_ids and _during(own, other),
-        lambda own, other: _during(own, other) and _same_reply(own.event, other.as_replied),
-        lambda own, other: _during(own, other) and bool(own.event.error) == bool(other.event.error),
-        lambda own, other: own.tool_ids & other.tool_ids,
-        lambda own, other: _same_reply(own.event, other.as_replied) and not _before(own, other),
-        lambda own, other: _during(own, other),
-        lambda own, other: _recorded_whole(own, other) and bool(own.event.error) == bool(other.event.error),
+        lambda own, other: _same_reply(own, other) and not _before(own, other),
+        lambda own, other: _could_be(own, other) and bool(own.event.error) == bool(other.event.error),
+        lambda own, other: _could_be(own, other) and own.event.started_at and not own.added_afterwards,
     ]
-    _pair(reported, others, rules)
+    _pair([own for own in reported if own not in matched], [other for other in others if other.same is None], rules)
 
 
 def pair_tools(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
@@ -64,7 +62,7 @@ def pair_tools(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
         _passed_on,
         lambda own, other: getattr(own.event, "id", None) and alike(own, other, "id", "name"),
         lambda own, other: other.built_in and other.event.id and alike(own, other, "id"),
-        lambda own, other: _same_lane(own, other) and alike(own, other, "name") and _same_arguments(own, other),
+        lambda own, other: _same_branch(own, other) and alike(own, other, "name") and _same_arguments(own, other),
         lambda own, other: alike(own, other, "name", "sender", "recipient") and _same_arguments(own, other),
         lambda own, other: other.call and alike(own, other, "name") and not _before(own, other),
         lambda own, other: other.built_in and _same_reply_asked(own, other) and _same_arguments(own, other),
@@ -74,6 +72,7 @@ def pair_tools(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
 
 
 def _pair(reported: Sequence[Entry], others: Sequence[Entry], rules: list[_Rule]) -> None:
+    """Give the surest rules first, so that a weak one never takes a call that belongs elsewhere."""
     free, left = list(reported), list(others)
     for rule in rules:
         for other in left:
@@ -81,19 +80,22 @@ def _pair(reported: Sequence[Entry], others: Sequence[Entry], rules: list[_Rule]
                 other.same = own
                 free.remove(own)
         left = [other for other in left if other.same is None]
-        if not (free and left):
-            return
 
 
 def _passed_on(own: Entry, other: Entry) -> bool:
     return own.event is other.original
 
 
-def _during(own: Any, other: Any) -> bool:
-    began, took = own.event.started_at, own.event.latency_ms
-    if began is None or took is None or not began <= other.time[-1] <= began + took / 1000 + _CLOCK_SLACK:
+def _could_be(own: Any, other: Any) -> bool:
+    """Whether neither the model, the time nor the branch tells two model calls apart."""
+    mine, began = own.event, own.event.started_at
+    if _another_model(mine, other):
         return False
-    return not _another_model(own.event, other.as_replied)
+    if began is None or own.added_afterwards:
+        return True
+    if other.call is not None and mine.branch[: len(other.call.branch)] != other.call.branch:
+        return False
+    return bool(began <= other.time[-1] <= began + (mine.latency_ms or 0) / 1000 + _CLOCK_SLACK)
 
 
 def _before(own: Entry, other: Entry) -> bool:
@@ -102,35 +104,35 @@ def _before(own: Entry, other: Entry) -> bool:
     return began is not None and began + (getattr(own.event, "latency_ms", 0) or 0) / 1000 < asker.time[-1]
 
 
+def _usage(entry: Any) -> tuple[int | None, int | None]:
+    """A reply that an interceptor served costs no tokens, but the agent reports those that the reply names."""
+    reply = entry.call.completion if entry.call is not None and entry.call.served else entry.event
+    return reply.input_tokens, reply.output_tokens
+
+
 def _same_reply(own: Any, other: Any) -> bool:
-    if own.output_tokens and other.output_tokens:
-        return (own.input_tokens, own.output_tokens) == (other.input_tokens, other.output_tokens) and (
-            not (own.output_text and other.output_text) or own.output_text.strip() in other.output_text
-        )
-    return bool(own.output_text) and own.output_text == other.output_text
-
-
-def _recorded_whole(own: Any, other: Any) -> bool:
-    """A program's own ``record(LLMCall(...))`` may hold anything, so it is the call unless it is plainly another."""
-    whole = own.event.started_at is None or own.recorded_whole
-    return whole and not _another_model(own.event, other.as_replied)
+    mine, seen = own.event.output_text, other.event.output_text
+    if _usage(own)[1] and _usage(other)[1]:
+        return _usage(own) == _usage(other) and (not (mine and seen) or mine.strip() in seen)
+    return bool(mine) and mine == seen
 
 
 def _another_model(own: Any, other: Any) -> bool:
-    """Both the name and the usage differ. A name alone may be an alias, and usage alone an estimate."""
-    names = [name for name in (other.model, other.response_model) if name]
+    """Whether both the name and the usage differ. A name alone may be an alias, and usage alone an estimate."""
+    seen, tokens = other.event, _usage(other)[1]
+    names = [name for name in (seen.model, seen.response_model) if name]
     named_apart = bool(own.model and names) and not any(name in own.model or own.model in name for name in names)
-    if other.origin == "wire" and other.host is None:  # it could not be read, so its name is all that we have
+    if seen.origin == "wire" and seen.host is None:  # its reply could not be read, so only its name is known
         return named_apart
-    return named_apart and bool(own.output_tokens and other.output_tokens and own.output_tokens != other.output_tokens)
+    return named_apart and bool(own.output_tokens and tokens and own.output_tokens != tokens)
 
 
-def _same_lane(own: Entry, other: Entry) -> bool:
+def _same_branch(own: Entry, other: Entry) -> bool:
     return other.call is not None and own.event.branch == other.call.branch
 
 
 def _same_reply_asked(own: Entry, other: Entry) -> bool:
-    """A framework may give a provider's tool a name and an id of its own."""
+    """Whether one reply asked for both. A framework may give a provider's tool a name and an id of its own."""
     asker = other.asked_by.same if other.asked_by else None
     return own.event.type == "tool_call" and asker is not None and own.asked_by is asker
 
@@ -141,7 +143,7 @@ def _same_arguments(own: Any, other: Any) -> bool:
 
 
 def _renamed(own: Any, other: Any) -> bool:
-    """A traced function that the model knows by another name. Its result is what tells it from a helper's."""
+    """Whether a traced function is the tool under another name. A helper of the tool would have another result."""
     mine, seen = own.event, other.event
     if other.call is None or mine.type != "tool_call" or mine.name in other.call.prompt.tools or _before(own, other):
         return False

@@ -62,7 +62,7 @@ def catch(origin: str, path: str, body: bytes) -> CaughtCall | Embedding | Unrea
     call = WireCall(prompt, origin + path, host, scope.caller, scope.turn)
     call.branch, call.pool = active_branch.get(), active_pool.get()
     if (builder := open_builder(scope)) is not None:
-        builder.see(call, sum(cast(WireCall, seen).error is None for seen in builder.seen))
+        call.span = builder.see(call, sum(cast(WireCall, seen).error is None for seen in builder.seen))
     _calls_of(scope).seen.append(call)
     return CaughtCall(scope, call, body, (builder or scope).interceptors)
 
