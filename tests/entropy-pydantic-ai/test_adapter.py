@@ -266,7 +266,7 @@ async def test_an_image_reaches_the_model_and_stays_out_of_the_text():
     with ModelServer(script=in_order(Reply("A dot."))) as server:
         trace = await run(make(server.url), ["What is this?", BinaryContent(b"png", media_type="image/png")])
     assert server.requests[0]["messages"][-1]["content"][1]["image_url"]["url"] == "data:image/png;base64,cG5n"
-    assert trace.llm_calls[0].input_text.endswith("user: What is this?\nuser: [BinaryContent]")
+    assert trace.llm_calls[0].input_text.endswith("user: What is this?")
 
 
 async def test_the_banner_and_its_version_check_are_off(monkeypatch):
@@ -297,7 +297,7 @@ def test_each_part_of_an_agent_counts_in_a_resume(tmp_path, settings):
 def test_other_objects_and_options_that_hold_state_are_refused():
     with pytest.raises(UsageError, match="takes a pydantic_ai.Agent, not a str"):
         from_pydanticai("agent")
-    with pytest.raises(TypeError, match="message_history"):
+    with pytest.raises(UsageError, match="message_history"):
         make("http://127.0.0.1", message_history=[])
 
 

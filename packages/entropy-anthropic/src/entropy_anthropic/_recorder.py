@@ -13,12 +13,8 @@ if TYPE_CHECKING:
 
 async def ask(client: Any, request: dict[str, Any], builder: TraceBuilder) -> Message:
     """Send a request, and record it with the tools that Anthropic ran on its own side."""
-    call = builder.start_llm_call()
-    try:
+    with builder.start_llm_call() as call:
         reply = await _send(client, request, builder)
-    except Exception as error:
-        call.fail(error)
-        raise
     read, written, fresh, output = (
         getattr(reply.usage, f"{name}_tokens", None)
         for name in ("cache_read_input", "cache_creation_input", "input", "output")

@@ -61,7 +61,7 @@ class AutoGenAdapter(BaseAdapter):
         name: str | None = None,
     ) -> None:
         require_framework("entropy-autogen", *(_CLASSIC if is_classic(agent) else _AGENTCHAT))
-        if not (is_autogen(agent)):
+        if not is_autogen(agent):
             raise UsageError(
                 f"AutoGenAdapter takes an AutoGen agent, group chat or team, not a {type(agent).__name__}."
             )

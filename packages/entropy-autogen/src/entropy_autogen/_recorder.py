@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from entropy_core import EntropyError
 from entropy_core.sdk import PendingLLMCall, TraceBuilder
@@ -76,23 +76,11 @@ class Recorder:
             self.builder.stop(StepLimitExceeded(f"no answer after {self.max_steps} {what}. {advice}"))
         self.check()
 
-    @contextmanager
-    def llm_call(self, model: str, agent: str | None) -> Iterator[PendingLLMCall]:
+    def llm_call(self, model: str, agent: str | None) -> PendingLLMCall:
         self.check()
         call = self.builder.start_llm_call(model, agent=agent)
         self.last_step = call.step
-        try:
-            yield call
-        except Exception as error:
-            call.fail(error)
-            raise
-
-    def picked(self, selector: str, speaker: str, branch: tuple[str, ...]) -> None:
-        """Who is picked to speak is a step of the path."""
-        self.builder.add_message(selector, speaker, kind="handoff", branch=branch)
-
-    def message(self, sender: str, recipient: str, text: str, kind: Literal["message", "handoff"] = "message") -> None:
-        self.builder.add_message(sender, recipient, text, kind)
+        return call
 
     def answer(self, speaker: str | None) -> Any:
         """The last thing of substance that ``speaker``, or anyone, said in this turn."""

@@ -1,4 +1,4 @@
-"""Read token counts from the OpenAI client's own replies, since AutoGen drops the cached ones."""
+"""Read the cached tokens, which AutoGen drops, from the OpenAI client's own replies. They matter with the wire off."""
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
@@ -48,8 +48,8 @@ class Meter:
                 yield self.watch(chunk, False)
 
 
-class Tap:
-    """An OpenAI client that shows its chat completions to a meter."""
+class MeteredClient:
+    """Wraps an OpenAI client, and passes its chat completions through a meter."""
 
     def __init__(self, target: Any, meter: Meter) -> None:
         self._target, self._meter = target, meter
@@ -57,7 +57,7 @@ class Tap:
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._target, name)
         if name in ("beta", "chat", "completions"):
-            return Tap(found, self._meter)
+            return MeteredClient(found, self._meter)
         if name in ("create", "parse"):
             return lambda *args, **kwargs: self._meter.watch(found(*args, **kwargs), kwargs.get("stream") is True)
         return found

@@ -149,7 +149,7 @@ class RecordedModel:
         usage, text = None, ""
         # ADK runs tools as soon as it has a whole response, so those wait until the call is known to have ended.
         held: list[LlmResponse] = []
-        try:
+        with call:
             async with aclosing(self._model.generate_content_async(llm_request, stream=stream)) as responses:
                 async for response in responses:
                     usage = response.usage_metadata or usage  # each piece of a stream has the count so far
@@ -158,9 +158,6 @@ class RecordedModel:
                         text += text_of(response.content)
                     while response.partial and held:
                         yield held.pop(0)
-        except Exception as error:
-            call.fail(error)
-            raise
         call.finish(text, model=_bare(llm_request.model), **_tokens(usage))
         for response in held:
             yield response

@@ -5,7 +5,6 @@ progress, ``BaseTool.run`` and ``arun`` are wrapped. Outside such a trial the wr
 """
 
 import functools
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,33 +14,22 @@ from langchain_core.tools import BaseTool, ToolException
 
 from entropy_core.sdk import TraceBuilder, call_mcp_tool, require_attributes
 
+from ._isolation import patched
+
 _builder: ContextVar[TraceBuilder | None] = ContextVar("entropy_langchain_intercepted", default=None)
-_lock = threading.RLock()
-_users: list[TraceBuilder] = []
-_originals: dict[str, Any] = {}
 
 
 @contextmanager
 def intercepting(builder: TraceBuilder) -> Iterator[None]:
     """Send the tools that run in this context through the builder."""
     require_attributes(BaseTool, "_run", "_arun", "_filter_injected_args")
-    with _lock:
-        if not _users:
-            for name in ("run", "arun"):
-                _originals[name] = getattr(BaseTool, name)
-                setattr(BaseTool, name, _on_a_copy(_originals[name]))
-        _users.append(builder)
     outer = _builder.get()
     _builder.set(builder)
     try:
-        yield
+        with patched([(BaseTool, "run", _on_a_copy), (BaseTool, "arun", _on_a_copy)]):
+            yield
     finally:
         _builder.set(outer)
-        with _lock:
-            _users.remove(builder)
-            if not _users:
-                for name, original in _originals.items():
-                    setattr(BaseTool, name, original)
 
 
 def _on_a_copy(method: Callable[..., Any]) -> Callable[..., Any]:

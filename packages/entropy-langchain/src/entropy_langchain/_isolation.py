@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 from langchain_core import globals as settings
@@ -85,35 +85,48 @@ def _stream_usage(original: Any) -> Any:
 
 
 @dataclass
-class _Loan:
+class _Patch:
     original: Any
     stand_in: Any
     users: int = 0
 
 
-_Slot = tuple[Any, str, Callable[[Any], Any]]
-_loans: dict[tuple[int, str], _Loan] = {}
+_Slot = tuple[Any, str, Callable[[Any], Any]]  # an object, its attribute, and what makes a stand-in from the value
+_patches: dict[tuple[int, str], _Patch] = {}
 _lock = threading.RLock()  # the garbage collector may end an abandoned call at any point
 
 
-def _borrow(owner: Any, name: str, replace: Callable[[Any], Any]) -> Callable[[], None] | None:
-    key, attributes = (id(owner), name), vars(owner)
-    if (loan := _loans.get(key)) is None or attributes[name] is not loan.stand_in:
-        original = attributes[name]
-        if (stand_in := replace(original)) is original:
+@contextmanager
+def patched(slots: list[_Slot]) -> Iterator[None]:
+    """Replace these attributes with stand-ins. Calls may overlap, and the last to end restores the originals."""
+    with _lock:
+        applied = [(owner, name, patch) for owner, name, replace in slots if (patch := _apply(owner, name, replace))]
+    try:
+        yield
+    finally:
+        with _lock:
+            for owner, name, patch in applied:
+                patch.users -= 1
+                if not patch.users and _patches.get((id(owner), name)) is patch:
+                    del _patches[id(owner), name]
+                    if vars(owner)[name] is patch.stand_in:
+                        _set(owner, name, patch.original)
+
+
+def _apply(owner: Any, name: str, replace: Callable[[Any], Any]) -> _Patch | None:
+    key, value = (id(owner), name), vars(owner)[name]
+    if (patch := _patches.get(key)) is None or value is not patch.stand_in:
+        if (stand_in := replace(value)) is value:
             return None
-        loan = _loans[key] = _Loan(original, stand_in)
-        attributes[name] = stand_in
-    loan.users += 1
-    return partial(_give_back, owner, name, loan)
+        patch = _patches[key] = _Patch(value, stand_in)
+        _set(owner, name, stand_in)
+    patch.users += 1
+    return patch
 
 
-def _give_back(owner: Any, name: str, loan: _Loan) -> None:
-    loan.users -= 1
-    if not loan.users and _loans.get((id(owner), name)) is loan:
-        del _loans[id(owner), name]
-        if vars(owner)[name] is loan.stand_in:
-            vars(owner)[name] = loan.original
+def _set(owner: Any, name: str, value: Any) -> None:
+    """Pydantic would note an assignment, or refuse it."""
+    setattr(owner, name, value) if isinstance(owner, type) else vars(owner).update({name: value})
 
 
 class Isolation:
@@ -138,7 +151,7 @@ class Isolation:
     def _shared(self, parts: list[Any]) -> Iterator[str]:
         with _lock:
             replaced = {id(vars(owner)[name]) for owner, name, _ in self._slots}
-            replaced |= {id(loan.original) for loan in _loans.values()}
+            replaced |= {id(patch.original) for patch in _patches.values()}
         wrapped_history = any(map(keeps_history, parts))
         for part in filter(is_storage, parts):
             history = has_base(part, "langchain_core", "BaseChatMessageHistory")
@@ -154,15 +167,11 @@ class Isolation:
     @contextmanager
     def apply(self, private: dict[object, Any], streaming: bool) -> Iterator[None]:
         """Lead this context to the state in ``private``, which lasts as long as its trial."""
-        with _lock:
-            returns = [_borrow(*slot) for slot in self._slots + self._stream_slots * streaming]
         outer = _private.get()
         _private.set(private)
         try:
-            yield
+            with patched(self._slots + self._stream_slots * streaming):
+                yield
         finally:
             if _private.get() is private:
                 _private.set(outer)
-            with _lock:
-                for give_back in filter(None, returns):
-                    give_back()

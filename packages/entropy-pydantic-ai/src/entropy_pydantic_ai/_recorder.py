@@ -183,12 +183,8 @@ class _RecordedModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        call = self._recorder.start_request(self.model_name, messages)
-        try:
+        with self._recorder.start_request(self.model_name, messages) as call:
             response = await super().request(messages, model_settings, model_request_parameters)
-        except Exception as error:
-            call.fail(error)
-            raise
         self._recorder.finish_request(call, response, model_request_parameters)
         return response
 
@@ -200,13 +196,9 @@ class _RecordedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        call = self._recorder.start_request(self.model_name, messages)
-        try:
+        with self._recorder.start_request(self.model_name, messages) as call:
             async with super().request_stream(
                 messages, model_settings, model_request_parameters, run_context
             ) as stream:
                 yield stream
-        except Exception as error:
-            call.fail(error)
-            raise
         self._recorder.finish_request(call, stream.get(), model_request_parameters)

@@ -22,22 +22,16 @@ def tool_names(agent: Any, options: dict[str, Any]) -> set[str] | None:
         if any(tool.prepare for tool in tools):  # it may rename the tool
             return None
         names |= {tool.name for tool in tools}
-        named = _agents_named([tool.function for tool in tools], set())
+        named = _agents_named([tool.function for tool in tools])
         agents += [other for other in named if not any(other is known for known in agents)]
     return names
 
 
-def _agents_named(value: Any, seen: set[int]) -> Iterator[AbstractAgent[Any, Any]]:
-    """The agents that the functions among these parts refer to, also by way of their module's helpers."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, AbstractAgent):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _agents_named(item, seen)
-    elif inspect.isfunction(value):
-        for item in values_named_by(value):
-            if isinstance(item, AbstractAgent) or (inspect.isfunction(item) and item.__module__ == value.__module__):
-                yield from _agents_named(item, seen)
+def _agents_named(functions: list[Any]) -> Iterator[AbstractAgent[Any, Any]]:
+    """The agents that these functions refer to, directly or through helpers in the same module."""
+    for function in filter(inspect.isfunction, functions):
+        for item in values_named_by(function):
+            if isinstance(item, AbstractAgent):
+                yield item
+            elif inspect.isfunction(item) and item.__module__ == function.__module__ and item not in functions:
+                functions.append(item)

@@ -11,7 +11,7 @@ from autogen_core.models import ChatCompletionClient, CreateResult
 from entropy_core.sdk import PendingLLMCall, has_base, require_attributes
 
 from .._copying import shallow
-from .._usage import Meter, Tap
+from .._usage import Meter, MeteredClient
 
 if TYPE_CHECKING:
     from .recorder import Watcher
@@ -63,7 +63,7 @@ class RecordedClient:
     def _call(self) -> Iterator[tuple[Any, PendingLLMCall, Meter]]:
         client, meter = self.recorded, Meter()
         if self._openai:
-            client = shallow(client, _client=Tap(client._client, meter))
+            client = shallow(client, _client=MeteredClient(client._client, meter))
         model = self.settings.get("model") or ""
         try:
             with self._watcher.recorder.llm_call(model, self._speaker) as call:

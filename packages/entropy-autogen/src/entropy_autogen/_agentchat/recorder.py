@@ -137,7 +137,7 @@ class Watcher:
             self.last_speakers[id(team)] = speakers or self.last_speakers.get(id(team), [])
             for name in speakers:
                 branch = self._branches[id(members[name])] = (*outer, fork, name) if len(speakers) > 1 else outer
-                self.recorder.picked(team.name, name, branch)
+                self.recorder.builder.add_message(team.name, name, kind="handoff", branch=branch)
             await log(speakers)
 
         manager._log_speaker_selection = log_speaker_selection
@@ -148,7 +148,7 @@ class Watcher:
         if branch := self._branches.pop(id(participant), None):
             self.recorder.builder.branch = branch
         if id(participant) in self._picked_silently:
-            self.recorder.picked(self._audiences[id(participant)], participant.name, self.recorder.builder.branch)
+            self.recorder.builder.add_message(self._audiences[id(participant)], participant.name, kind="handoff")
 
     def _is_from(self, agent: Any, event: Any) -> bool:
         """Events of inner agents pass through the agents around them, which may have the same name."""
@@ -196,19 +196,16 @@ class Watcher:
         if request is None:
             self._unannounced.append((name, arguments))
         call = request.call if request else self.recorder.builder.start_tool_call(name, arguments, id=call_id)
-        try:
+        with call:
             yield name, call.finish
-        except Exception as error:
-            call.fail(error)
-            raise
 
     def _said(self, agent: Any, message: Any) -> None:
         if isinstance(message, HandoffMessage):
             if message.id not in self._seen:
                 self._seen.add(message.id)
-                self.recorder.message(message.source, message.target, message.content, "handoff")
+                self.recorder.builder.add_message(message.source, message.target, message.content, "handoff")
         elif audience := self._audiences.get(id(agent)):
-            self.recorder.message(agent.name, audience, message.to_text())
+            self.recorder.builder.add_message(agent.name, audience, message.to_text())
 
     def _stop_at_stdin(self, agent: Any) -> None:
         def stop(*_: Any) -> NoReturn:

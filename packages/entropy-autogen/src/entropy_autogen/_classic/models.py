@@ -8,7 +8,7 @@ from entropy_core.sdk import as_text, require_attributes
 
 from .._copying import shallow
 from .._recorder import Recorder
-from .._usage import Meter, Tap, field
+from .._usage import Meter, MeteredClient, field
 from .isolation import without_caches
 
 
@@ -46,7 +46,7 @@ class _Recorded:
                 params = {**params, "stream": True}
             if params.get("stream"):
                 require_attributes(provider, "_oai_client")
-                provider = shallow(provider, _oai_client=Tap(provider._oai_client, meter))
+                provider = shallow(provider, _oai_client=MeteredClient(provider._oai_client, meter))
         with self._recorder.llm_call(params.get("model") or "", self.speaker) as call:
             response = provider.create(params)
         usage = provider.get_usage(response) or {}

@@ -85,7 +85,7 @@ class Watcher:
             target = event.transition_target
             name = getattr(target, "agent_name", None) or getattr(target, "nominated_name", None)
             if name or kind != "after_works_transition":  # which also fires when the chat simply ends
-                self.recorder.message(event.source_agent.name, name or target.display_name(), "", "handoff")
+                self.recorder.builder.add_message(event.source_agent.name, name or target.display_name(), "", "handoff")
 
     def _watch_agent(self, agent: Any) -> None:
         self.agents.append(agent)
@@ -133,7 +133,7 @@ class Watcher:
     def _select(self, group: Any, select: Callable[..., Any], last_speaker: Any, manager: Any, *more: Any) -> Any:
         speaker = select(last_speaker, manager, *more)
         if not (group.messages and is_tool_traffic(group.messages[-1])):  # whoever has the tool runs it
-            self.recorder.picked(manager.name, speaker.name, self.recorder.builder.branch)
+            self.recorder.builder.add_message(manager.name, speaker.name, kind="handoff")
         return speaker
 
     def _start_tool(self, executor: Any, request: dict[str, Any], call_id: str | None) -> PendingToolCall | None:
@@ -153,7 +153,7 @@ class Watcher:
             if not is_tool_traffic(message):
                 text = text_of(content_of(message))
                 if text:
-                    self.recorder.message(sender.name, recipient.name, text)
+                    self.recorder.builder.add_message(sender.name, recipient.name, text)
                 in_main_chat = recipient is self.partner or (sender is self.partner and recipient is self.user)
                 if in_main_chat and sender is not self.user:
                     self.recorder.said.append((sender.name, text))

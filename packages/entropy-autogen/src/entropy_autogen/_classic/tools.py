@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any
@@ -16,29 +16,18 @@ _running: ContextVar[PendingToolCall | None] = ContextVar("entropy_autogen_tool"
 StartCall = Callable[[Any, dict[str, Any], str | None], PendingToolCall | None]
 
 
-@contextmanager
-def _failures() -> Iterator[PendingToolCall | None]:
-    call = _running.get()
-    try:
-        yield call
-    except Exception as error:
-        if call:
-            call.fail(error)
-        raise
-
-
 def _spy(function: Callable[..., Any], run: Callable[..., Any]) -> Callable[..., Any]:
     """A function like ``function`` that calls ``run``, and ends the call in progress with its result or exception."""
 
     async def settle(result: Any) -> Any:
-        with _failures() as call:
+        with _running.get() or nullcontext() as call:
             result = await result
         if call:
             call.finish(result)
         return result
 
     def spy(*args: Any, **kwargs: Any) -> Any:
-        with _failures() as call:
+        with _running.get() or nullcontext() as call:
             result = run(*args, **kwargs)
         if inspect.isawaitable(result):
             return settle(result)
@@ -102,7 +91,7 @@ def watch_tools(agent: Any, start: StartCall, recorder: Recorder) -> None:
 
         token = _running.set(call)
         try:
-            with _failures():
+            with call or nullcontext():
                 yield end
         finally:
             _running.reset(token)

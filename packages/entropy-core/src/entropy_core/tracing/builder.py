@@ -246,12 +246,8 @@ class TraceBuilder:
         """
         call, branch = self.start_tool_call(name, arguments, id=id, agent=agent), active_branch.get()
         replies = 0 if in_order else sum(seen.branch == branch for seen in self._seen)
-        try:
-            with self.lane(f"reply {replies}", str(call._position)) if replies else nullcontext():
-                yield call
-        except Exception as error:
-            call.fail(error)
-            raise
+        with call, self.lane(f"reply {replies}", str(call._position)) if replies else nullcontext():
+            yield call
 
     def run_tool(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextvars import ContextVar
 from time import perf_counter
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ..records.error import describe
 from ..records.events import Event, LLMCall, ToolCall
@@ -36,6 +36,13 @@ class Pending(Generic[_Call]):
         self._position, self._step = builder._place(self)
         self.done = False
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self: Any, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception):
+            self.fail(error)
+
     def _ended(self, fields: dict[str, Any]) -> _Call:
         elapsed = (perf_counter() - self._began) * 1000
         return type(self._call)(**{**self._call.__dict__, "latency_ms": elapsed, **fields})
@@ -50,8 +57,8 @@ class Pending(Generic[_Call]):
 class PendingLLMCall(Pending[LLMCall]):
     """A model call in progress.
 
-    ``TraceBuilder.start_llm_call`` gives it. Only its first ending counts. If a request goes over the wire while it
-    is open, the wire's prompt, reply and usage replace those given here.
+    ``TraceBuilder.start_llm_call`` gives it. Only its first ending counts. In a ``with``, an exception fails it.
+    If a request goes over the wire while it is open, the wire's prompt, reply and usage replace those given here.
 
     Args:
         builder: The builder whose trace holds it.
@@ -113,7 +120,7 @@ open_calls: ContextVar[tuple[PendingLLMCall, ...]] = ContextVar("entropy_open_ca
 class PendingToolCall(Pending[ToolCall]):
     """A tool call in progress.
 
-    ``TraceBuilder.start_tool_call`` gives it. Only its first ending counts.
+    ``TraceBuilder.start_tool_call`` gives it. Only its first ending counts. In a ``with``, an exception fails it.
 
     Args:
         builder: The builder whose trace holds it.

@@ -47,7 +47,7 @@ def pair_calls(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
     matched = {other.same for other in others}
     rules: list[_Rule] = [
         _passed_on,
-        lambda own, other: _same_reply(own, other) and not _before(own, other),
+        lambda own, other: _same_reply(own, other) and not (_before(own, other) or _parallel(own, other)),
         lambda own, other: _could_be(own, other) and bool(own.event.error) == bool(other.event.error),
         lambda own, other: _could_be(own, other) and own.event.started_at and not own.added_afterwards,
     ]
@@ -89,13 +89,16 @@ def _passed_on(own: Entry, other: Entry) -> bool:
 def _could_be(own: Any, other: Any) -> bool:
     """Whether neither the model, the time nor the branch tells two model calls apart."""
     mine, began = own.event, own.event.started_at
-    if _another_model(mine, other):
+    if _another_model(mine, other) or _parallel(own, other):
         return False
     if began is None or own.added_afterwards:
         return True
-    if other.call is not None and mine.branch[: len(other.call.branch)] != other.call.branch:
-        return False
     return bool(began <= other.time[-1] <= began + (mine.latency_ms or 0) / 1000 + _CLOCK_SLACK)
+
+
+def _parallel(own: Entry, other: Entry) -> bool:
+    """Whether the reported event and the request are in branches that have parted."""
+    return other.call is not None and any(a != b for a, b in zip(own.event.branch, other.call.branch, strict=False))
 
 
 def _before(own: Entry, other: Entry) -> bool:
