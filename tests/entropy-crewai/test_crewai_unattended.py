@@ -123,7 +123,7 @@ def test_tracing_is_left_to_crewai_only_if_asked(server, monkeypatch, tracing):
 
 
 def test_importing_the_adapter_imports_no_sdk():
-    code = "import sys, entropy_crewai.plugin; sys.exit('crewai' in sys.modules)"
+    code = "import sys, entropy_crewai; sys.exit('crewai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

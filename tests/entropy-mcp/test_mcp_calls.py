@@ -21,7 +21,7 @@ def test_a_session_is_found_and_its_tool_run_is_the_default(session):
 
 
 def test_importing_the_adapter_imports_no_sdk():
-    code = "import sys, entropy_mcp.plugin; sys.exit('mcp' in sys.modules)"
+    code = "import sys, entropy_mcp; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
