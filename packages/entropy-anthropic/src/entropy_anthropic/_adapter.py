@@ -1,4 +1,4 @@
-"""Input in, answer out. A client keeps no history and runs no tools, so both are done here."""
+"""The adapter for an Anthropic client. A client keeps no history and runs no tools, so the adapter does both."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ class AnthropicAdapter(BaseAdapter):
 
 
 def _default_model() -> str:
-    """One Sonnet for as long as the SDK offers it, so that an upgrade does not change the agent; then the newest."""
+    """The usual Sonnet, so that an upgrade does not change the agent. If the SDK has retired it, the newest."""
     from anthropic.resources.messages.messages import DEPRECATED_MODELS  # type: ignore[attr-defined]
     from anthropic.types import Model
 

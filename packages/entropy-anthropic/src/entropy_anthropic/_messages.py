@@ -1,4 +1,4 @@
-"""A case's input as the Messages API takes it."""
+"""Turn a case's input into messages for the Messages API."""
 
 import copy
 from itertools import takewhile

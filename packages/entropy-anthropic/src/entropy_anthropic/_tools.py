@@ -1,4 +1,4 @@
-"""Python functions as the model's tools."""
+"""Offer Python functions to the model as tools, and run them."""
 
 import copy
 import inspect
@@ -23,7 +23,7 @@ _RESULT_BLOCKS = {"text": "text", "image": "source", "document": "source", "sear
 
 
 class Toolbox:
-    """What the model is offered, and the running of what it asks for."""
+    """Holds the tools' definitions for the model, and runs the calls that it asks for."""
 
     def __init__(self, tools: Iterable[Any] | None) -> None:
         if tools is not None and (isinstance(tools, str | Mapping) or not isinstance(tools, Iterable)):
@@ -67,7 +67,7 @@ class Toolbox:
 
 
 def _intercepted(tool: Any, builder: TraceBuilder) -> Any:
-    """A tool's ``call``, with the interceptors behind its check of the arguments."""
+    """A tool's ``call``, which checks the arguments first and then runs the interceptors."""
     if type(tool) in (BetaFunctionTool, BetaAsyncFunctionTool):
         function = builder.wrap_tool(tool.name, tool.func)
         return type(tool)(function, name=tool.name, description=tool.description, input_schema=tool.input_schema).call

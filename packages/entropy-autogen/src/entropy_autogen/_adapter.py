@@ -1,4 +1,4 @@
-"""Input in, answer out, for either AutoGen."""
+"""The adapter for classic AutoGen and AgentChat."""
 
 from __future__ import annotations
 

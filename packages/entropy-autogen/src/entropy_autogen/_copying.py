@@ -1,4 +1,4 @@
-"""Copy a web of agents for one trial, together with the code that refers to them.
+"""Copy a group of agents for one trial, together with the code that refers to them.
 
 AutoGen programs name their agents in closures and globals, as in ``if last_speaker is coder``. Were only the agents
 copied, such a test would quietly be false. So a function that leads to an agent is copied too, and pointed at the
@@ -31,7 +31,7 @@ _FRAMEWORK = frozenset({"autogen", "autogen_agentchat", "autogen_core", "autogen
 _NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen", "pydantic"}
 
 
-def is_frameworks(definition: Any) -> bool:
+def is_from_autogen(definition: Any) -> bool:
     """Whether AutoGen itself defines this class or function."""
     return str(getattr(definition, "__module__", "")).partition(".")[0] in _FRAMEWORK
 
@@ -72,21 +72,21 @@ def _fields(value: Any) -> dict[str, Any]:
     return fields
 
 
-def _fill(twin: _T, fields: dict[str, Any]) -> _T:
-    cls: type = type(twin)
+def _fill(own: _T, fields: dict[str, Any]) -> _T:
+    cls: type = type(own)
     for slot in _layout(cls)[1]:
         if slot.__name__ in fields:
-            slot.__set__(twin, fields.pop(slot.__name__))
+            slot.__set__(own, fields.pop(slot.__name__))
     if fields:
-        vars(twin).update(fields)
-    return twin
+        vars(own).update(fields)
+    return own
 
 
 def shallow(value: _T, **changes: Any) -> _T:
     """Like ``copy.copy``, which would have a model client build a new connection."""
     cls: type = type(value)
-    twin: _T = _layout(cls)[0](cls)
-    return _fill(twin, _fields(value) | changes)
+    own: _T = _layout(cls)[0](cls)
+    return _fill(own, _fields(value) | changes)
 
 
 def with_cell(function: Any, name: str, content: Any) -> Any:
@@ -96,11 +96,11 @@ def with_cell(function: Any, name: str, content: Any) -> Any:
 
 
 def _rebuilt(function: FunctionType, scope: dict[str, Any], cells: list[CellType]) -> FunctionType:
-    twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, tuple(cells))
+    own = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, tuple(cells))
     for name in ("__kwdefaults__", *WRAPPER_ASSIGNMENTS):
-        setattr(twin, name, getattr(function, name))
-    vars(twin).update(vars(function))
-    return twin
+        setattr(own, name, getattr(function, name))
+    vars(own).update(vars(function))
+    return own
 
 
 def _content(cell: CellType) -> Any:
@@ -110,12 +110,12 @@ def _content(cell: CellType) -> Any:
         return None
 
 
-def _is_users(function: FunctionType) -> bool:
+def _is_users_code(function: FunctionType) -> bool:
     return str(function.__globals__.get("__name__")).partition(".")[0] not in _NOT_THE_USERS
 
 
 def _named_globals(function: FunctionType) -> dict[str, Any]:
-    scope = function.__globals__ if _is_users(function) else {}
+    scope = function.__globals__ if _is_users_code(function) else {}
     return {name: scope[name] for name in _names_in(function.__code__) if name in scope}
 
 
@@ -138,7 +138,7 @@ def _own_methods(cls: type) -> dict[str, FunctionType]:
     """The methods that the user wrote, and that an instance can override."""
     members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
     found = {name: item for name, item in members.items() if isinstance(item, FunctionType) and name[:2] != "__"}
-    return {name: method for name, method in found.items() if cls.__dictoffset__ and _is_users(method)}
+    return {name: method for name, method in found.items() if cls.__dictoffset__ and _is_users_code(method)}
 
 
 def _method_names(method: MethodType) -> _Names:
@@ -150,7 +150,7 @@ class Copier(ABC):
 
     def __init__(self, known: dict[Any, Any], warn: Callable[[str], None]) -> None:
         self._known, self.warn = known, warn
-        self._twins: dict[int, Any] = {}
+        self._copies: dict[int, Any] = {}
 
     @abstractmethod
     def owns(self, cls: type) -> bool:
@@ -160,7 +160,7 @@ class Copier(ABC):
     def duplicate(self, value: Any) -> Any:
         """The trial's version of an owned object."""
 
-    def is_wiring(self, cls: type) -> bool:
+    def searches_all_attributes(self, cls: type) -> bool:
         """Whether any attribute of such an object may lead to an agent, and not only those that code names."""
         return False
 
@@ -169,41 +169,41 @@ class Copier(ABC):
         cls = type(value)
         if cls in _ATOMS:
             return value
-        twin: _T | None = self._twins.get(id(value))
-        if twin is not None:
-            return twin
+        own: _T | None = self._copies.get(id(value))
+        if own is not None:
+            return own
         made: _T
         if names is None and cls in _PLAIN:
             made = self._plain(value, None)
         elif self._owned(cls):
             made = self.duplicate(value)
         elif (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
-            made = self._rewired(value, names)
+            made = self._copy_reference(value, names)
         else:
             return value
         return self.remember(value, made)
 
-    def remember(self, value: Any, twin: _T) -> _T:
-        self._twins[id(value)] = twin
-        return twin
+    def remember(self, value: Any, own: _T) -> _T:
+        self._copies[id(value)] = own
+        return own
 
     def clone(self, value: _T, fresh: Mapping[str, Any] = {}, names: _Names | None = None) -> _T:
         """An object with the trial's version of each attribute, apart from those given ``fresh``."""
         cls: type = type(value)
-        twin: _T = self.remember(value, _layout(cls)[0](cls))
+        own: _T = self.remember(value, _layout(cls)[0](cls))
         fields = _fields(value)
         for name, item in fields.items():
             if type(item) not in _ATOMS and name not in fresh:
                 fields[name] = self.copy(item, names)
         for name, method in _own_methods(cls).items():
             if name not in fields and self._leads_to_agent(method, _NO_NAMES):
-                fields[name] = MethodType(self.copy(method), twin)
-        return _fill(twin, {**fields, **fresh})
+                fields[name] = MethodType(self.copy(method), own)
+        return _fill(own, {**fields, **fresh})
 
-    def warn_of_shared_attributes(self, agent: Any, twin: Any) -> None:
+    def warn_of_shared_attributes(self, agent: Any, own: Any) -> None:
         """An agent of the user's own class may keep its state, or its model, in objects that we cannot copy."""
-        for name, item in vars(agent).items() if not is_frameworks(type(agent)) else ():
-            if vars(twin).get(name) is item and hasattr(item, "__dict__") and not is_frameworks(type(item)):
+        for name, item in vars(agent).items() if not is_from_autogen(type(agent)) else ():
+            if vars(own).get(name) is item and hasattr(item, "__dict__") and not is_from_autogen(type(item)):
                 inert = callable(item) or isinstance(item, Enum | Logger | ModuleType | PurePath)
                 if not inert and name != "_code_executor":
                     self.warn(
@@ -218,31 +218,31 @@ class Copier(ABC):
 
     def _plain(self, value: Any, names: _Names | None) -> Any:
         """Lists and dicts are most of what is copied, and most of their items are atoms, which need no call."""
-        twin = self._twins[id(value)] = value.copy()
+        own = self._copies[id(value)] = value.copy()
         if type(value) is dict and not _ATOMS.issuperset(map(type, value)):
-            twin.clear()
-            twin.update({self.copy(key, names): self.copy(item, names) for key, item in value.items()})
-            return twin
-        for place, item in twin.items() if type(twin) is dict else enumerate(twin):
+            own.clear()
+            own.update({self.copy(key, names): self.copy(item, names) for key, item in value.items()})
+            return own
+        for place, item in own.items() if type(own) is dict else enumerate(own):
             if type(item) not in _ATOMS:
-                twin[place] = self.copy(item, names)
-        return twin
+                own[place] = self.copy(item, names)
+        return own
 
-    def _rewired(self, value: Any, names: _Names | None) -> Any:
+    def _copy_reference(self, value: Any, names: _Names | None) -> Any:
         cls: type = type(value)
         if cls in _PLAIN:
             return self._plain(value, names)
         if isinstance(value, _MUTABLE):
-            twin: Any = self.remember(value, copy.copy(value))
-            twin.clear()
+            own: Any = self.remember(value, copy.copy(value))
+            own.clear()
             if isinstance(value, defaultdict):
-                twin.default_factory = self.copy(value.default_factory)
+                own.default_factory = self.copy(value.default_factory)
             if isinstance(value, dict):
                 for key, item in value.items():
-                    twin[self.copy(key, names)] = self.copy(item, names)
+                    own[self.copy(key, names)] = self.copy(item, names)
             else:
-                (twin.update if isinstance(twin, set) else twin.extend)([self.copy(item, names) for item in value])
-            return twin
+                (own.update if isinstance(own, set) else own.extend)([self.copy(item, names) for item in value])
+            return own
         if isinstance(value, tuple | frozenset):
             return getattr(cls, "_make", cls)(self.copy(item, names) for item in value)
         if cls is FunctionType:
@@ -260,15 +260,15 @@ class Copier(ABC):
         scope = dict(function.__globals__) if outer else function.__globals__
         originals = function.__closure__ or ()
         cells = [CellType() if self._leads_to_agent(_content(cell), names) else cell for cell in originals]
-        twin = self.remember(function, _rebuilt(function, scope, cells))
+        own = self.remember(function, _rebuilt(function, scope, cells))
         for cell, original in zip(cells, originals, strict=True):
             if cell is not original:
                 cell.cell_contents = self.copy(original.cell_contents, names)
         scope.update({name: self.copy(item, names) for name, item in outer.items()})
-        twin.__defaults__ = self.copy(function.__defaults__, names)
-        twin.__kwdefaults__ = self.copy(function.__kwdefaults__, names)
-        vars(twin).update({name: self.copy(item, names) for name, item in vars(function).items()})
-        return twin
+        own.__defaults__ = self.copy(function.__defaults__, names)
+        own.__kwdefaults__ = self.copy(function.__kwdefaults__, names)
+        vars(own).update({name: self.copy(item, names) for name, item in vars(function).items()})
+        return own
 
     def _leads_to_agent(self, value: Any, names: _Names) -> bool:
         if type(value) in _ATOMS:
@@ -309,7 +309,7 @@ class Copier(ABC):
         elif not issubclass(cls, type | BaseAdapter) and not (
             cls is ModuleType and value.__name__.partition(".")[0] in _NOT_THE_USERS
         ):
-            names, wiring = _with_methods(cls, names), self.is_wiring(cls)
-            items = [item for name, item in _fields(value).items() if wiring or name in names]
+            names, every = _with_methods(cls, names), self.searches_all_attributes(cls)
+            items = [item for name, item in _fields(value).items() if every or name in names]
             items += [method for name, method in _own_methods(cls).items() if name in names]
         return ((item, names) for item in items)

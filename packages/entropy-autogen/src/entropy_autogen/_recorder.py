@@ -1,4 +1,4 @@
-"""What both AutoGens record in the same way: calls, messages, the answer, and the reasons to stop."""
+"""What both AutoGens share: model calls, the answer, and the reasons to stop a turn."""
 
 import asyncio
 import re
@@ -30,7 +30,7 @@ class NeedsHuman(Stopped):
 
 
 class Recorder:
-    """One conversation's link from the copied agents to the builder of the turn in progress."""
+    """Lasts through one conversation, and gives its agents the builder of the turn in progress."""
 
     builder: TraceBuilder
 
@@ -83,7 +83,7 @@ class Recorder:
         return call
 
     def answer(self, speaker: str | None) -> Any:
-        """The last thing of substance that ``speaker``, or anyone, said in this turn."""
+        """The last message of this turn, by ``speaker`` or by anyone, that holds more than ``TERMINATE``."""
         said = [content for name, content in self.said if speaker in (None, name)]
         if not said:
             reason = self.builder.metadata.get("stop_reason")

@@ -1,4 +1,4 @@
-"""The bound agent. Whatever needs CrewAI is imported when one is made."""
+"""The adapter for CrewAI. Modules that import CrewAI are loaded only when an adapter is made."""
 
 from collections.abc import Collection
 from typing import Any

@@ -1,6 +1,6 @@
-"""Where CrewAI works in parallel, as our forks and lanes: async tasks, a flow's steps, and crews run side by side.
+"""Turn CrewAI's parallel work into forks and lanes: async tasks, a flow's steps, and crews that run at once.
 
-Each event is heard in the task or thread that does the work, so a lane that is entered there marks all that follows.
+Each event arrives in the task or thread that does the work, so a lane that is entered there marks all that follows.
 """
 
 import itertools
@@ -30,7 +30,7 @@ class Branches:
         self._steps: dict[tuple[int, str], _Branch] = {}
         self._results: dict[_Branch, Any] = {}
 
-    def hear(self, source: Any, event: Any) -> None:
+    def on_event(self, source: Any, event: Any) -> None:
         subject, _, happened = event.type.rpartition("_")
         if subject in _KICKOFFS and source is not self._root:
             self._begin_kickoff() if happened == "started" else self._end_kickoff()
@@ -44,7 +44,7 @@ class Branches:
             self._results.pop(self._builder.branch, None)
             self._results[self._builder.branch] = event.result
 
-    def note_a_race(self) -> None:
+    def note_races(self) -> None:
         """A flow's answer is the result of whichever step ends last."""
         self._kickoffs.note_races()
         if self._results:
@@ -73,12 +73,12 @@ class Branches:
             if any(_parallel(branch, other) for other in joined) and not _waits_for_all(methods[name]):
                 self._builder.metadata["answer_race"] = True  # it is given the result of the first to end
             branch = _common([branch, *joined])
-        if _may_have_company(name, methods):
+        if _may_run_in_parallel(name, methods):
             branch += (_next_fork.get() if methods[name].start is True else event.triggered_by_event_id or "", name)
         self._builder.branch = self._steps[id(flow), name] = branch
 
 
-def _may_have_company(name: str, methods: dict[str, Any]) -> bool:
+def _may_run_in_parallel(name: str, methods: dict[str, Any]) -> bool:
     """Whether what triggers a step may start another at once. Routers go first, one by one."""
     at_once = {other: method for other, method in methods.items() if method.start is True or not method.router}
     if name not in at_once:

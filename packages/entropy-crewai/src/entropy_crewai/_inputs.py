@@ -1,4 +1,4 @@
-"""From a case's input and context to ``kickoff(inputs=)``. CrewAI ignores what it has no place for; we do not."""
+"""Turn a case's input and context into ``kickoff(inputs=)``, and refuse what CrewAI would ignore."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping

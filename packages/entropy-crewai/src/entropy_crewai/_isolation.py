@@ -140,7 +140,7 @@ AgentExecutor.flow_definition()
 
 
 class _QuickExecutor(AgentExecutor):
-    """With no initial state, an executor defines a pydantic class for one, which is dear, and then discards it.
+    """Saves time: given no initial state, an executor defines a pydantic class for one and then discards it.
 
     This makes plain executors. It is a subclass only since ``Agent.copy`` checks for one.
     """
@@ -151,7 +151,7 @@ class _QuickExecutor(AgentExecutor):
 
 
 class _NoReplayLog:
-    """In place of the one database for ``crewai replay``, which every kickoff would wipe."""
+    """Replaces the user's database for ``crewai replay``, which every kickoff would wipe."""
 
     def reset(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""CrewAI's events, turned into ours."""
+"""Record model calls, tool calls and delegations from CrewAI's events."""
 
 import itertools
 import sys
@@ -62,18 +62,18 @@ class Recorder:
     """Records one turn."""
 
     def __init__(self, builder: TraceBuilder) -> None:
-        self._builder, self._lanes = builder, itertools.count()
+        self._builder, self._call_numbers = builder, itertools.count()
         self._calls: dict[str, tuple[PendingLLMCall, ExitStack]] = {}
         self._steps: dict[tuple[str | None, str | None], int] = {}
         self._tool_errors: list[BaseException] = []
         self.model_calls = 0
 
-    def hear(self, source: Any, event: Any) -> None:
+    def on_event(self, source: Any, event: Any) -> None:
         if handler := getattr(self, f"_on_{event.type}", None):
             handler(source, event)
 
     def note_result(self, context: Any) -> None:
-        """A hook: events hold only the text that the model is shown."""
+        """Keep a tool's raw result. This is a hook, since events hold only the text that the model is shown."""
         use = _tool.get()
         if use is not None and use.name == context.tool_name:
             use.result, use.unknown = context.raw_tool_result, context.tool is None
@@ -135,7 +135,7 @@ class Recorder:
                 intercept_tool(self._builder, source, use.name)
         _tool.set(use)
         # The calls of one reply run at once, and each may run an agent.
-        self._builder.branch += (f"reply {use.step}", f"call {next(self._lanes)}")
+        self._builder.branch += (f"reply {use.step}", f"call {next(self._call_numbers)}")
 
     def _on_agent_execution_started(self, source: Any, event: Any) -> None:
         use = _tool.get()

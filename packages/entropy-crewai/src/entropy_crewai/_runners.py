@@ -1,4 +1,4 @@
-"""Input in, answer out, for each kind of thing that CrewAI can run. A runner serves one trial."""
+"""Run a crew, an agent or a flow, and find its answer. A runner serves one trial."""
 
 import json
 from abc import ABC, abstractmethod

@@ -15,7 +15,7 @@ from ._branches import Branches
 from ._isolation import MEMORY_IS_SHARED
 from ._recorder import Recorder
 from ._sharing import CrewLocks
-from ._unattended import ask_a_person, asks_at_the_terminal, let_the_process_exit
+from ._unattended import ask_a_person, asks_at_the_terminal, forget_daemon_threads
 
 _STARTS = {"llm_call_started", "tool_usage_started", "task_started", "crew_kickoff_started", "method_execution_started"}
 _UNSEEN = (
@@ -43,7 +43,7 @@ class Supervisor:
         hooks[InterceptionPoint.POST_TOOL_CALL].append(self._recorder.note_result)
         self._stack.callback(setattr, self._builder, "branch", self._builder.branch)
         self._stack.enter_context(scoped_hooks(hooks))
-        self._stack.callback(reset_stream_sinks, add_stream_sink(self._hear))
+        self._stack.callback(reset_stream_sinks, add_stream_sink(self._on_event))
         self._stack.callback(_innermost.reset, _innermost.set(self))
         self._stack.callback(ask_a_person.reset, ask_a_person.set(self._ask))
 
@@ -52,17 +52,17 @@ class Supervisor:
         # Threads that are left, by a timeout or by a task that failed beside them, stop at their next step.
         self._over = True
         if isinstance(error, asyncio.CancelledError):
-            let_the_process_exit()
+            forget_daemon_threads()
             return False
         self._locks.release()
         if self._question is not None:
             self._builder.output = None
             self._builder.stop_for_approval(self._question)
             return True
-        self._branches.note_a_race()
+        self._branches.note_races()
         return False
 
-    def _hear(self, source: Any, event: Any) -> None:
+    def _on_event(self, source: Any, event: Any) -> None:
         if _innermost.get() is not self:  # a bound agent inside one of our tools records itself
             return
         kind = event.type
@@ -80,9 +80,9 @@ class Supervisor:
             self._warn(_UNSEEN)
         if self._over and kind in _STARTS:
             self._abort()
-        self._branches.hear(source, event)
+        self._branches.on_event(source, event)
         try:
-            self._recorder.hear(source, event)
+            self._recorder.on_event(source, event)
         except (TooManyModelCalls, UnsupportedFramework) as error:
             self._builder.stop(error)
             self._abort()

@@ -24,7 +24,7 @@ ask_a_person: ContextVar[Callable[[str], NoReturn]] = ContextVar("entropy_crewai
 
 
 def prepare_process() -> None:
-    """What CrewAI lets us change only for the whole process."""
+    """Turn off telemetry and guard the hooks' prompts. CrewAI allows that only for the whole process."""
     # Both are read at each use, by handlers that may run after the trial has ended.
     os.environ.setdefault("CREWAI_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("CREWAI_DISABLE_VERSION_CHECK", "true")
@@ -61,7 +61,7 @@ def asks_at_the_terminal(flow: Any) -> bool:
 
 @contextmanager
 def unattended(tracing: bool, verbose: bool) -> Iterator[None]:
-    """Settings for the current context alone."""
+    """In the current context, silence CrewAI, start no trace and ask nothing at the terminal."""
     with ExitStack() as stack:
         tokens: list[Any] = [set_suppress_tracing_messages(True)]
         if not verbose:
@@ -76,10 +76,10 @@ def unattended(tracing: bool, verbose: bool) -> Iterator[None]:
         yield
 
 
-def let_the_process_exit() -> None:
-    """CrewAI runs tools in thread pools, and at exit Python waits for every pool's threads, daemons too.
+def forget_daemon_threads() -> None:
+    """Keep a hung tool from blocking the exit, when Python waits for every pool's threads, daemons too.
 
-    A thread is a daemon if the one that started it is, as all of ours are. So only those are let go.
+    CrewAI runs tools in pools. Those that a trial started have daemon threads, since the trial's thread is one.
     """
     waited_for: Any = pools._threads_queues
     for thread in threading.enumerate():

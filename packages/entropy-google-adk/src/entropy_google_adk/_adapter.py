@@ -1,4 +1,4 @@
-"""The bound agent. The modules that import the SDK are loaded when one is made."""
+"""The adapter for Google ADK."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class GoogleADKAdapter(BaseAdapter):
         self._original = Original(agent)
         self._options = Options(output_key, user_id, run_configs(run_config), max_model_calls, max_events)
         super().__init__(name or self._original.root.name)
-        for message in self._original.caveats():
+        for message in self._original.warnings():
             self._warn(message)
 
     def check_input(self, input: Any) -> None:

@@ -25,7 +25,7 @@ class Answer:
         self._root = root
         self._replies: dict[str, Any] = {}  # by author; more than one only if they ran side by side
         self._result: Any = None
-        self._aside = ""
+        self._text_with_calls = ""
         self._failures: dict[str, str] = {}
         self._waiting: dict[str, types.FunctionCall] = {}
         self._writes: dict[str, list[tuple[str, Any]]] = {}  # for each key of the state, the branch and the value
@@ -38,7 +38,7 @@ class Answer:
             self._writes.setdefault(key, []).append((event.branch or "", value))
         reply = event.output
         if calls:
-            self._aside = text or self._aside
+            self._text_with_calls = text or self._text_with_calls
             self._failures.pop(event.author, None)
         elif reply is None and text and event.author != "user":
             reply = text
@@ -56,8 +56,8 @@ class Answer:
         author = event.author
         if not isinstance(self._root, BaseAgent) and any("/" not in p for p in event.node_info.output_for or ()):
             self._result = reply  # the workflow's own output, which a slower branch must not replace
-        self._replies = {name: said for name, said in self._replies.items() if self._side_by_side(name, author)}
-        self._failures = {name: why for name, why in self._failures.items() if self._side_by_side(name, author)}
+        self._replies = {name: said for name, said in self._replies.items() if self._in_parallel(name, author)}
+        self._failures = {name: why for name, why in self._failures.items() if self._in_parallel(name, author)}
         self._replies[author] = reply
 
     def awaited(self) -> str:
@@ -70,7 +70,7 @@ class Answer:
         for author, why in self._failures.items():
             raise AdapterError(f"{author} gave no answer ({why}).")
         replies = {author: self._typed(author, reply) for author, reply in sorted(self._replies.items())}
-        return replies if len(replies) > 1 else next(iter(replies.values()), self._aside)
+        return replies if len(replies) > 1 else next(iter(replies.values()), self._text_with_calls)
 
     def is_a_race(self, output_key: str | None) -> bool:
         """Whether parallel branches wrote different values to the key that holds the answer, so that the last won."""
@@ -80,7 +80,7 @@ class Answer:
     def _agent(self, name: str) -> BaseAgent | None:
         return self._root.root_agent.find_agent(name) if isinstance(self._root, BaseAgent) else None
 
-    def _side_by_side(self, first: str, second: str) -> bool:
+    def _in_parallel(self, first: str, second: str) -> bool:
         """Whether the two are in different branches of a ``ParallelAgent``, so that neither has the last word."""
         above, agent = set(), self._agent(first)
         while agent is not None:

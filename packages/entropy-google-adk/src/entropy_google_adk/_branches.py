@@ -1,4 +1,4 @@
-"""ADK's branch paths, such as ``fan.left`` or ``search@1``, as our forks and lanes."""
+"""Turn ADK's branch paths, such as ``fan.left`` or ``search@1``, into forks and lanes."""
 
 from collections import Counter
 from typing import Any

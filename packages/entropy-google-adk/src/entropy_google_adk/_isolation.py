@@ -88,7 +88,7 @@ class Original:
             part for part, _ in clone.seen.values() if isinstance(part, BaseNode | BaseTool | BaseToolset | BasePlugin)
         ]
 
-    def caveats(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         """What trials share, and whose calls cannot be seen."""
         for name, service in self._services.items():
             if not isinstance(service, _IN_MEMORY):

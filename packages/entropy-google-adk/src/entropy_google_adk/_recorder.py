@@ -1,4 +1,4 @@
-"""ADK's model calls, tool calls and transfers as our events."""
+"""Record ADK's model calls, tool calls and transfers."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ class Recorder(BasePlugin):
         self._enter_branch(callback_context)
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: LlmRequest) -> None:
-        caller, agent, ticket = _caller(callback_context), callback_context.agent_name, object()
+        caller, agent, request_key = _caller(callback_context), callback_context.agent_name, object()
         self._enter_branch(callback_context)
         self._steps.pop(caller, None)
-        self._requests[agent], self.not_sent[ticket] = llm_request, agent
+        self._requests[agent], self.not_sent[request_key] = llm_request, agent
 
         def started(call: PendingLLMCall) -> None:
             self._steps[caller] = call.step
-            self.not_sent.pop(ticket, None)
+            self.not_sent.pop(request_key, None)
 
         if self.builder.intercepts_tools:
             tools = llm_request.tools_dict
@@ -164,7 +164,7 @@ class RecordedModel:
 
 
 def _caller(context: Any) -> tuple[str, str | None, str]:
-    """One agent at work, whose model calls and tool calls take turns."""
+    """A key for one run of one agent, within which model calls and tool calls alternate."""
     invocation = invocation_of(context)
     return invocation.invocation_id, invocation.branch, context.agent_name
 

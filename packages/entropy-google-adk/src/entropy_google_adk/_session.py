@@ -1,4 +1,4 @@
-"""One trial's session: input in, answer out."""
+"""Run the turns of one trial in a session of its own."""
 
 from __future__ import annotations
 

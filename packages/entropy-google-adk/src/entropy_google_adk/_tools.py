@@ -1,4 +1,4 @@
-"""Which of ADK's tools are tool calls to us, and sending their runs through the interceptors."""
+"""Tell ADK's real tools from those that it uses for control, and run the interceptors on the real ones."""
 
 import copy
 from collections.abc import Callable, Iterable
@@ -26,7 +26,7 @@ def is_single_turn_agent(tool: object) -> bool:
 
 
 def is_tool_call(tool: BaseTool) -> bool:
-    """ADK also uses tools to transfer, to delegate and to give an answer."""
+    """Whether to record it as a tool. ADK also uses tools to transfer, to delegate and to give an answer."""
     kinds = ("_TaskAgentTool", "_SingleTurnAgentTool", "SetModelResponseTool", "FinishTaskTool")
     return tool.name != TRANSFER and not has_base(tool, "google.adk", *kinds)
 

@@ -1,4 +1,4 @@
-"""Input in, answer out. Modules that need LangChain are imported once there is a runnable."""
+"""The adapter for LangChain. Modules that import LangChain are loaded only once there is a runnable."""
 
 from __future__ import annotations
 

@@ -89,7 +89,7 @@ def check_messages(shape: Shape, value: Any, input_key: str | None, extra_inputs
 
 
 def _is_conversation(shape: Shape, value: Any) -> bool:
-    """A lone message is a dict, which a runnable may want for its keys."""
+    """Whether to treat the input as chat. One message is a dict, which a runnable may read by its keys instead."""
     return is_chat(value) and not (isinstance(value, Mapping) and ("content" in shape.keys or not shape.exact))
 
 
@@ -102,7 +102,7 @@ def _keys_for(shape: Shape, input_key: str, extras: Mapping[str, Any]) -> tuple[
 
 
 def _fitted(shape: Shape, value: Any, keys: tuple[str, ...]) -> tuple[list[BaseMessage], Any]:
-    """Chat messages as earlier turns and an input. Where only text fits, a list would be printed into the prompt."""
+    """Split chat messages into earlier turns and an input. A key that takes text would print a list as it is."""
     if (shape.kind == "text" and not shape.takes_lists) or (keys and all(key in shape.text_keys for key in keys)):
         has_room = bool(shape.message_keys) and not shape.remembers
         *earlier, last = as_chat(value, system=has_room, history=has_room)

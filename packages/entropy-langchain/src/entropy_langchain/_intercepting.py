@@ -1,6 +1,6 @@
-"""Put the interceptors where a tool's own function is called.
+"""Run the interceptors at the point where a tool's own function is called.
 
-Tools hang deep in closures, and some are made during a run. So while a trial that has such interceptors is in
+Tools are held inside closures, and some are made during a run. So while a trial that has such interceptors is in
 progress, ``BaseTool.run`` and ``arun`` are wrapped. Outside such a trial the wrappers pass each call on unchanged.
 """
 

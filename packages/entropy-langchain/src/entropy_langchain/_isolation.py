@@ -1,7 +1,7 @@
 """Keep trials from sharing checkpoints, caches and chat histories.
 
-These hang on objects deep in closures, where no copy can reach. So while a call is in progress, each is replaced by a
-stand-in that leads to the trial's own inside a trial and to the user's outside one. The last call out puts them back.
+They belong to objects inside closures, which cannot be copied. So while a call is in progress, each is replaced by a
+stand-in. Inside a trial it forwards to the trial's own object, and outside one to the user's.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ class _NoCache(BaseCache):
 
 
 class _StandIn:
-    """It passes on ``__class__`` too, so ``isinstance`` takes it for the real thing."""
+    """Forwards every attribute, ``__class__`` included, so that ``isinstance`` accepts it."""
 
     def __init__(self, make_private: Callable[[Any], Any], original: Any) -> None:
         self.given = make_private, original
@@ -166,7 +166,7 @@ class Isolation:
 
     @contextmanager
     def apply(self, private: dict[object, Any], streaming: bool) -> Iterator[None]:
-        """Lead this context to the state in ``private``, which lasts as long as its trial."""
+        """Make the stand-ins use the objects in ``private``, which lasts as long as its trial."""
         outer = _private.get()
         _private.set(private)
         try:

@@ -91,6 +91,6 @@ def _after_input(messages: list[BaseMessage], request: Request) -> list[BaseMess
 
 
 def _last_answer(messages: list[BaseMessage]) -> str:
-    """A tool that returns directly has the last word. Some graphs pass answers on as human messages."""
+    """The text of the last reply or tool result. Failing those, of the last message: some graphs answer as the user."""
     spoken: list[BaseMessage] = [message for message in messages if isinstance(message, AIMessage | ToolMessage)]
     return str((spoken or messages)[-1].text)

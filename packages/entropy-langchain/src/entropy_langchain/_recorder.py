@@ -1,4 +1,4 @@
-"""LangChain's callbacks, as model calls in a trace."""
+"""Record model calls and tool calls from LangChain's callbacks."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from langchain_core.outputs import LLMResult
 
 from entropy_core.sdk import PendingLLMCall, TooManyModelCalls, TraceBuilder, as_text
 
-from ._lanes import Lanes
-from ._tools import Origin, ToolRecorder, ToolTraits
+from ._branches import Branches
+from ._tools import Asker, ToolRecorder, ToolTraits
 
 _T = TypeVar("_T")
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
@@ -36,7 +36,7 @@ def _cache_writes(details: dict[str, Any]) -> int | None:
 
 
 class Recorder(BaseCallbackHandler):
-    """Records one turn. ``closed`` stops any further call, as by a thread that outlived its timeout."""
+    """Records one turn. Once ``closed``, it stops further calls, such as those of a thread that timed out."""
 
     run_inline = True
     raise_error = True  # a trace with a call missing would give wrong figures
@@ -44,10 +44,10 @@ class Recorder(BaseCallbackHandler):
     def __init__(self, builder: TraceBuilder, traits: ToolTraits, warn: Callable[[str], None]) -> None:
         self.closed = False
         self.prompts: list[str] = []
-        self.lanes = Lanes(builder)
-        self.tools = ToolRecorder(builder, traits, self.lanes)
+        self.branches = Branches(builder)
+        self.tools = ToolRecorder(builder, traits, self.branches)
         self._builder, self._warn = builder, warn
-        self._open: dict[UUID, tuple[PendingLLMCall, Origin]] = {}
+        self._open: dict[UUID, tuple[PendingLLMCall, Asker]] = {}
         self._streamed: set[UUID] = set()
 
     def _start(self, run_id: UUID, prompt: str, about: dict[str, Any]) -> None:
@@ -55,14 +55,14 @@ class Recorder(BaseCallbackHandler):
             raise Stop
         metadata, params = about.get("metadata") or {}, about.get("invocation_params") or {}
         model = metadata.get("ls_model_name") or params.get("model") or params.get("model_name") or ""
-        agent, branch = metadata.get("lc_agent_name"), self.lanes.inside(about.get("parent_run_id"))
+        agent, branch = metadata.get("lc_agent_name"), self.branches.inside(about.get("parent_run_id"))
         try:
             call = self._builder.start_llm_call(str(model), prompt, agent=agent, branch=branch)
         except TooManyModelCalls:  # the builder keeps it as the turn's error
             self.closed = True
             raise Stop from None
         self.prompts.append(prompt)
-        self._open[run_id] = call, Origin(call.step, agent, metadata.get("langgraph_node"), branch)
+        self._open[run_id] = call, Asker(call.step, agent, metadata.get("langgraph_node"), branch)
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
@@ -82,7 +82,7 @@ class Recorder(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id not in self._open:
             return
-        call, origin = self._open.pop(run_id)
+        call, asker = self._open.pop(run_id)
         reply = next((generation for generations in response.generations for generation in generations), None)
         text, message = as_text(reply.text) if reply else "", getattr(reply, "message", None)
         usage: dict[str, Any] = dict(getattr(message, "usage_metadata", None) or {})
@@ -106,7 +106,7 @@ class Recorder(BaseCallbackHandler):
             cache_write_tokens=_cache_writes(details),
         )
         if isinstance(message, AIMessage):
-            self.tools.asked(message, origin)
+            self.tools.asked(message, asker)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id in self._open:
@@ -122,24 +122,24 @@ class Recorder(BaseCallbackHandler):
         )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        self.lanes.end(run_id)
+        self.branches.end(run_id)
         self.tools.end(run_id, output)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        self.lanes.end(run_id, error)
+        self.branches.end(run_id, error)
         self.tools.fail(run_id, error)
 
     def on_chain_start(self, serialized: dict[str, Any], inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        self.lanes.start_chain(
+        self.branches.start_chain(
             run_id, kwargs.get("parent_run_id"), kwargs.get("tags") or (), kwargs.get("metadata") or {}
         )
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        self.lanes.end(run_id)
+        self.branches.end(run_id)
         self.tools.find_results(outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        self.lanes.end(run_id, error)
+        self.branches.end(run_id, error)
 
 
 class StreamingRecorder(Recorder):

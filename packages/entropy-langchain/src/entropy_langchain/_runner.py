@@ -1,4 +1,4 @@
-"""Call a runnable once: isolated and recorded."""
+"""Run a runnable for one turn, isolated from other trials, and record it."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ register_configure_hook(_recorder, inheritable=True)
 
 
 def _is_sync_only(middleware: Any) -> bool:
-    """Whether it wraps calls with no async twin, which makes ``ainvoke`` raise."""
+    """Whether it wraps calls with no async version, which makes ``ainvoke`` raise."""
     own = {name for cls in type(middleware).__mro__ if cls.__name__ != "AgentMiddleware" for name in vars(cls)}
     return any(hook in own and f"a{hook}" not in own for hook in ("wrap_model_call", "wrap_tool_call"))
 
 
 class Runner:
-    """Holds what is worked out once for an agent."""
+    """Runs one runnable. It inspects the runnable once, for all trials."""
 
     def __init__(self, runnable: Any, tracing: bool, warn: Callable[[str], None]) -> None:
         self._runnable, self._tracing, self._warn = runnable, tracing, warn
@@ -82,21 +82,21 @@ class Runner:
                 raise UsageError(f"{error}. If this runnable takes plain text, pass input_key=None.") from error
             raise
         finally:
-            recorder.closed, builder.branch = True, recorder.lanes.root
+            recorder.closed, builder.branch = True, recorder.branches.root
             if _recorder.get() is recorder:
                 _recorder.set(outer)
         builder.raise_if_stopped()
-        recorder.lanes.forks.note_races()
+        recorder.branches.forks.note_races()
         if watcher and watcher.question is not None:
             builder.stop_for_approval(watcher.question)
         elif isinstance(result, AIMessage):
-            recorder.tools.leave_to_caller(result)
+            recorder.tools.record_unrun(result)
         _require_delivered(request, recorder.prompts)
         return result
 
 
 def _require_delivered(request: Request, prompts: list[str]) -> None:
-    """Catch the ways in which an input can miss the model unseen."""
+    """Raise ``UsageError`` if the prompts show that the input did not reach the model as it was meant to."""
     if request.chat is not None and any(repr(request.chat) in prompt for prompt in prompts):
         raise UsageError(
             "The model was sent the input's messages as a printed list, so this runnable takes text. Give it text, "

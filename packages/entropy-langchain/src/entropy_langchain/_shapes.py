@@ -1,4 +1,4 @@
-"""What kind of input a runnable takes. Given the wrong kind, many run without it and say nothing."""
+"""Find what kind of input a runnable takes. Many silently ignore an input of the wrong kind."""
 
 from __future__ import annotations
 

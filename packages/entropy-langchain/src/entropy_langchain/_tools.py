@@ -16,12 +16,12 @@ from langchain_core.tools import BaseTool
 
 from entropy_core.sdk import PendingToolCall, ToolCall, TraceBuilder, has_base
 
-from ._lanes import Branch, Lanes
+from ._branches import Branch, Branches
 
 _TRANSFER = re.compile(r"transfer_(back_)?to_|hand_?off")
 
 
-class Origin(NamedTuple):
+class Asker(NamedTuple):
     """The model call that asked for a tool."""
 
     step: int | None = None
@@ -59,11 +59,11 @@ class _Call:
     name: str
     arguments: dict[str, Any]
     id: str | None
-    origin: Origin
+    asker: Asker
 
 
 class _Started(NamedTuple):
-    """A call that may prove to be a handoff has no place in the trace until it ends."""
+    """A tool that is running. ``pending`` is ``None`` if it may be a handoff, which is known only when it ends."""
 
     call: _Call
     pending: PendingToolCall | None
@@ -93,26 +93,26 @@ def _recipient(name: str, command: Any) -> str | None:
 
 
 class ToolRecorder:
-    """``waiting`` holds the calls that were asked for and have not been seen since."""
+    """Records one turn's tool calls. ``waiting`` holds those that a reply asked for and that have not started."""
 
-    def __init__(self, builder: TraceBuilder, traits: ToolTraits, lanes: Lanes) -> None:
+    def __init__(self, builder: TraceBuilder, traits: ToolTraits, branches: Branches) -> None:
         self.waiting: list[_Call] = []
-        self._builder, self._traits, self._lanes = builder, traits, lanes
+        self._builder, self._traits, self._branches = builder, traits, branches
         self._by_id: dict[str | None, _Call] = {}
         self._started: dict[UUID, _Started] = {}
         self._lock = threading.Lock()
 
-    def asked(self, message: AIMessage, origin: Origin) -> None:
-        calls = [_Call(call["name"], call["args"], call["id"], origin) for call in message.tool_calls]
+    def asked(self, message: AIMessage, asker: Asker) -> None:
+        calls = [_Call(call["name"], call["args"], call["id"], asker) for call in message.tool_calls]
         with self._lock:
             self.waiting += calls
             self._by_id |= {call.id: call for call in calls if call.id}
         for broken in message.invalid_tool_calls:
-            call = _Call(broken["name"] or "", {"input": broken["args"]}, broken["id"], origin)
+            call = _Call(broken["name"] or "", {"input": broken["args"]}, broken["id"], asker)
             self._add(call, error="the arguments are not valid JSON")
 
-    def _claim(self, name: str, arguments: dict[str, Any], id: str | None) -> _Call | None:
-        """The request behind a call. A hand-written node may pass the arguments alone, without the id."""
+    def _take_waiting(self, name: str, arguments: dict[str, Any], id: str | None) -> _Call | None:
+        """Find the call that the model asked for. A hand-written node may pass the arguments without the id."""
         with self._lock:
             named = [call for call in reversed(self.waiting) if call.name == name and id in (None, call.id)]
             found = next((call for call in named if call.arguments == arguments), named[0] if named else None)
@@ -123,13 +123,13 @@ class ToolRecorder:
     def start(
         self, run_id: UUID, parent: UUID | None, name: str, arguments: dict[str, Any], id: str | None, agent: str | None
     ) -> None:
-        call = self._claim(name, arguments, id) or _Call(name, arguments, id, Origin(agent=agent))
-        if call.origin.step is None:
-            branch = self._lanes.start_nested(run_id, parent)
+        call = self._take_waiting(name, arguments, id) or _Call(name, arguments, id, Asker(agent=agent))
+        if call.asker.step is None:
+            branch = self._branches.start_nested(run_id, parent)
         else:
-            branch = self._lanes.start_asked(run_id, parent, call.origin.step, call.id)
-        call = replace(call, origin=call.origin._replace(branch=branch))
-        pending = None if self._traits.may_hand_off(name) else self._place(call)
+            branch = self._branches.start_asked(run_id, parent, call.asker.step, call.id)
+        call = replace(call, asker=call.asker._replace(branch=branch))
+        pending = None if self._traits.may_hand_off(name) else self._start_call(call)
         self._started[run_id] = _Started(call, pending, perf_counter())
 
     def end(self, run_id: UUID, output: Any) -> None:
@@ -137,8 +137,8 @@ class ToolRecorder:
             return
         call, pending, began = started
         if pending is None and (recipient := _recipient(call.name, output)):
-            sender = call.origin.agent or call.origin.node or "agent"
-            self._builder.add_message(sender, recipient, kind="handoff", branch=call.origin.branch)
+            sender = call.asker.agent or call.asker.node or "agent"
+            self._builder.add_message(sender, recipient, kind="handoff", branch=call.asker.branch)
             return
         replies = [message for message in _messages_in(output) if isinstance(message, ToolMessage)]
         if replies and (isinstance(output, ToolMessage | list) or _is_command(output)):
@@ -156,7 +156,7 @@ class ToolRecorder:
         if has_base(error, "langgraph", "GraphBubbleUp"):  # an interrupt, or a command for the parent graph
             self.end(run_id, error.args[0] if has_base(error, "langgraph", "ParentCommand") else None)
         elif started := self._started.pop(run_id, None):
-            (started.pending or self._place(started.call)).fail(error)
+            (started.pending or self._start_call(started.call)).fail(error)
 
     def find_results(self, output: Any) -> None:
         """Record the calls that were answered with no callback: an unknown tool, or a function called by hand."""
@@ -168,15 +168,15 @@ class ToolRecorder:
             known = self._by_id.get(reply.tool_call_id)
             if known is None or not any(call is known for call in self.waiting):
                 continue
-            self._claim(known.name, known.arguments, known.id)
+            self._take_waiting(known.name, known.arguments, known.id)
             # The model node of create_agent answers the pseudo-tool for structured output itself.
-            if not (asking >= 0 and known.origin.node == "model"):
+            if not (asking >= 0 and known.asker.node == "model"):
                 self._add(known, *self._outcome(known, reply))
 
-    def leave_to_caller(self, message: AIMessage) -> None:
-        """Record the calls of a reply that is the run's result: choosing them is all that such a runnable does."""
+    def record_unrun(self, message: AIMessage) -> None:
+        """Record, with no result, the tools that a final reply asks for, as after ``bind_tools``."""
         for asked in message.tool_calls:
-            if call := self._claim(asked["name"], asked["args"], asked["id"]):
+            if call := self._take_waiting(asked["name"], asked["args"], asked["id"]):
                 self._add(call)
 
     def _outcome(self, call: _Call, reply: ToolMessage) -> tuple[Any, str | None]:
@@ -184,14 +184,14 @@ class ToolRecorder:
             return None, str(reply.text) or "the tool failed"
         return self._traits.result(call.name, reply.content), None
 
-    def _place(self, call: _Call) -> PendingToolCall:
+    def _start_call(self, call: _Call) -> PendingToolCall:
         return self._builder.start_tool_call(
             call.name,
             call.arguments,
             id=call.id,
-            agent=call.origin.agent,
-            step=call.origin.step,
-            branch=call.origin.branch,
+            agent=call.asker.agent,
+            step=call.asker.step,
+            branch=call.asker.branch,
         )
 
     def _add(self, call: _Call, result: Any = None, error: str | None = None, seconds: float | None = None) -> None:
@@ -203,9 +203,9 @@ class ToolRecorder:
                 error=error,
                 latency_ms=None if seconds is None else seconds * 1000,
                 id=call.id,
-                agent=call.origin.agent,
-                step=call.origin.step,
-                branch=call.origin.branch,
+                agent=call.asker.agent,
+                step=call.asker.step,
+                branch=call.asker.branch,
                 started_at=time() - (seconds or 0),
             )
         )

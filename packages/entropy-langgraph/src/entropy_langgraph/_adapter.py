@@ -1,4 +1,4 @@
-"""Graphs are runnables, so running and recording are those of entropy-langchain."""
+"""The adapter for LangGraph."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Input in, answer out."""
+"""The adapter for LlamaIndex."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Input in, answer out: one trial is one call of one tool."""
+"""The adapter for an MCP tool. One trial is one call of it."""
 
 from collections.abc import Mapping
 from functools import partial

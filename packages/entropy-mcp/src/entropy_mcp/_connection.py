@@ -1,4 +1,4 @@
-"""One face for the clients of mcp 1.x and 2.x. Every private attribute that we touch is here."""
+"""One interface to the clients of mcp 1.x and 2.x. Every private attribute that we touch is here."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -24,7 +24,7 @@ def error_code(error: BaseException) -> int | None:
     return getattr(getattr(error, "error", None), "code", None)
 
 
-def _on_the_wire(result: Any) -> dict[str, Any]:
+def _as_protocol_dict(result: Any) -> dict[str, Any]:
     """A result under the protocol's own names, which both versions share."""
     return dict(result.model_dump(by_alias=True, mode="json"))
 
@@ -91,7 +91,7 @@ class Connection:
             raise AdapterError(_NOT_OPEN)
         try:
             async with self._while_open() if self._is_1x else nullcontext():
-                return _on_the_wire(await method(*args, **options))
+                return _as_protocol_dict(await method(*args, **options))
         except Exception as error:
             # Servers use this code for errors of their own too.
             closed = error_code(error) == _CONNECTION_CLOSED and "Connection closed" in str(error)

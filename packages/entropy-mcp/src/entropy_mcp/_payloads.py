@@ -1,4 +1,4 @@
-"""From a case's input to a tool's arguments, and from the tool's result to an answer."""
+"""Turn a case's input into a tool's arguments, and the tool's result into an answer."""
 
 import json
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Input in, answer out."""
+"""The adapter for the OpenAI Agents SDK."""
 
 from __future__ import annotations
 

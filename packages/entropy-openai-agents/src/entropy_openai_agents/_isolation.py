@@ -10,7 +10,7 @@ from agents import Agent, FunctionTool, Handoff, Session, Tool, TResponseInputIt
 from entropy_core.sdk import require_attributes
 
 from ._models import RecordedModel
-from ._tools import RecordedServer, mcp_tools, watched
+from ._tools import RecordedServer, mcp_tools, recorded_tool
 
 _LISTS = ("tools", "handoffs", "mcp_servers", "input_guardrails", "output_guardrails")
 
@@ -31,7 +31,7 @@ def handoff_agent(handoff: Handoff[Any, Any]) -> Any:
 
 
 class Copies:
-    """Hooks and dynamic instructions are handed the agent, and may change it. In a trial they get these."""
+    """One trial's copies of agents and sessions. Hooks and dynamic instructions may change the agent they get."""
 
     def __init__(self) -> None:
         self._made: dict[int, tuple[Any, Any]] = {}  # the original is kept, so that its id is not used again
@@ -68,7 +68,7 @@ class Copies:
             return original
         if agent := tool_agent(original):
             self._tool_agents.add(id(agent))
-        return watched(original)
+        return recorded_tool(original)
 
     def _handoff(self, original: Any) -> Any:
         if not isinstance(original, Handoff):

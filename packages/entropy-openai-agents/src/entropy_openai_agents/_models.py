@@ -13,7 +13,7 @@ from ._recorder import Recorder, current
 
 
 class StandIn:
-    """Passes for the object that it holds, to ``isinstance`` too, apart from the methods that a subclass defines."""
+    """Forwards to the object that it wraps, for ``isinstance`` too, except the methods that a subclass defines."""
 
     def __init__(self, inner: Any) -> None:
         self._inner = inner

@@ -1,4 +1,4 @@
-"""The agents that an agent can reach: their tools, and whether any of their code is handed the run context."""
+"""Find the agents that an agent can reach, their tools, and whether any of their code gets the run context."""
 
 import inspect
 from collections.abc import Iterator

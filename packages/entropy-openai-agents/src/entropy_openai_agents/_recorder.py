@@ -1,4 +1,4 @@
-"""The SDK's hooks as our events."""
+"""Record tool calls and handoffs from the SDK's hooks."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Turn:
 
     def failed(self, error: Exception) -> None:
         for run in self.runs:
-            run.settle(reason=str(error))
+            run.record_unstarted(reason=str(error))
 
     def interrupted(self) -> None:
         for run in self.runs:
@@ -100,7 +100,7 @@ class Recorder(RunHooks[Any]):
         if call := self.started.get(call_id):
             call.fail(error)
 
-    def settle(self, told: Sequence[Any] = (), reason: str = "") -> None:
+    def record_unstarted(self, told: Sequence[Any] = (), reason: str = "") -> None:
         """Record the calls that never started, such as unknown tools, with what the model is told of them."""
         if self._asked:
             outputs = {item.get("call_id"): item["output"] for item in told if "output" in item}
@@ -120,7 +120,7 @@ class Recorder(RunHooks[Any]):
             call.finish(next((value for name, value in fields.items() if name in _RESULTS), None))
 
     async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: Any) -> None:
-        self.settle(input_items)
+        self.record_unstarted(input_items)
         self._agent = agent.name
         await self._hooks.on_llm_start(context, agent, system_prompt, input_items)
 
@@ -146,13 +146,13 @@ class Recorder(RunHooks[Any]):
     async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
         # The SDK follows the first handoff of a reply, and ignores the others.
         asked = [self._asked.pop(id)[0] for id, (item, _) in list(self._asked.items()) if _name(item) in self._handoffs]
-        self.settle()
+        self.record_unstarted()
         text = asked[0].arguments if asked and asked[0].arguments != "{}" else ""
         self._builder.add_message(from_agent.name, to_agent.name, text, kind="handoff")
         await self._hooks.on_handoff(context, from_agent, to_agent)
 
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
-        self.settle()
+        self.record_unstarted()
         await self._hooks.on_agent_end(context, agent, output)
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:

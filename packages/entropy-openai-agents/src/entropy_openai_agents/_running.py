@@ -1,7 +1,7 @@
-"""One turn of an agent, and every run that starts inside it.
+"""Run one turn of an agent, and record every run that starts inside it.
 
 A run's hooks do not pass to an agent that is used as a tool, or that a tool or guardrail runs. All runs do go through
-the SDK's default runner, so ours stands in front of it. Outside a trial it passes each call on unchanged.
+the SDK's default runner, so we wrap it. Outside a trial it passes each call on unchanged.
 """
 
 import asyncio
@@ -56,7 +56,7 @@ async def run_turn(
 
     turn = Turn(builder, warn, Forks(builder))
     result: RunResult | RunResultStreaming
-    with _in(Recorder(turn)):
+    with _recording_to(Recorder(turn)):
         try:
             if builder.streaming:
                 result = Runner.run_streamed(agent, items, **options)
@@ -86,7 +86,7 @@ async def _drain(result: RunResultStreaming) -> None:
 
 
 @contextmanager
-def _in(recorder: Recorder | None) -> Iterator[None]:
+def _recording_to(recorder: Recorder | None) -> Iterator[None]:
     outer = current.get()
     current.set(recorder)
     try:
@@ -118,7 +118,7 @@ class _RecordingRunner(sdk.AgentRunner):
 
 @contextmanager
 def _lane() -> Iterator[list[Callable[..., None]]]:
-    """Put a nested run in a lane. Gives what ends the lane, for a run that outlasts the block to take out."""
+    """Put a nested run in a lane. A run that outlasts the block pops the function that ends it from the list."""
     parent = current.get()
     if parent is None or not parent.turn.runs:
         yield []
@@ -156,5 +156,5 @@ def _recorded(agent: Agent[Any], input: Any, options: dict[str, Any]) -> Iterato
             options["session"] = copies.session(options["session"])
         if options.get("conversation_id"):
             turn.warn(f"The agent tool {agent.name} has a conversation_id, so trials share its history at OpenAI.")
-    with _in(recorder):
+    with _recording_to(recorder):
         yield agent if isinstance(input, RunState) else copies.agent(agent)

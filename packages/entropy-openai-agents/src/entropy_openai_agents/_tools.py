@@ -34,7 +34,7 @@ class _Call(NamedTuple):
 _call: ContextVar[_Call | None] = ContextVar("entropy_openai_agents_call", default=None)
 
 
-def watched(original: FunctionTool, on_server: bool = False) -> FunctionTool:
+def recorded_tool(original: FunctionTool, on_server: bool = False) -> FunctionTool:
     """A copy that reports what the tool raises, and leaves what the model is told as it was."""
     tool = copy.copy(original)
     invoker: Any = tool.on_invoke_tool
@@ -42,15 +42,15 @@ def watched(original: FunctionTool, on_server: bool = False) -> FunctionTool:
         require_attributes(invoker, "_invoke_tool_impl")
         # The copy has an invoker of its own.
         invoke = invoker._invoke_tool_impl
-        invoker._invoke_tool_impl = _reporting(invoke if on_server else _adapted(invoke), tool)
+        invoker._invoke_tool_impl = _reporting(invoke if on_server else _rebuilt(invoke), tool)
     else:
-        tool.on_invoke_tool = _reporting(_adapted(invoker), tool)
+        tool.on_invoke_tool = _reporting(_rebuilt(invoker), tool)
     return tool
 
 
 async def mcp_tools(agent: Agent[Any], run_context: Any) -> list[Tool]:
     tools = await type(agent).get_mcp_tools(agent, run_context)
-    return [watched(tool, on_server=True) if isinstance(tool, FunctionTool) else tool for tool in tools]
+    return [recorded_tool(tool, on_server=True) if isinstance(tool, FunctionTool) else tool for tool in tools]
 
 
 class _Asyncio(StandIn):
@@ -58,8 +58,8 @@ class _Asyncio(StandIn):
         return run_in_thread(function, *args, **kwargs)
 
 
-def _adapted(invoke: Any) -> Any:
-    """The SDK's code that calls a tool, with the interceptors round the user's function and with our threads.
+def _rebuilt(invoke: Any) -> Any:
+    """Rebuild the SDK's function that calls a tool, so that it runs the interceptors and uses our threads.
 
     A caller's loop has a few threads only, so sync tools would queue, and one that hangs would keep the process alive.
     """
@@ -112,7 +112,7 @@ class _Failed(Exception):
 
 
 class RecordedServer(StandIn):
-    """An MCP tool's failure is a flag on its result, which the SDK drops."""
+    """Wraps an MCP server to record its tools' failures. They are a flag on the result, which the SDK drops."""
 
     async def call_tool(self, *args: Any, **kwargs: Any) -> Any:
         run = functools.partial(self._inner.call_tool, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""Put the interceptors where a tool's own function is called: behind its approval, and within its timeout."""
+"""Run the interceptors where a tool's own function is called: after its approval, and within its timeout."""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""PydanticAI's model requests and tool calls as our events."""
+"""Record PydanticAI's model requests and tool calls."""
 
 import copy
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -73,7 +73,7 @@ class Recorder(AbstractCapability[Any]):
             raise
         else:
             messages = result.new_messages()
-            self._settle(messages)
+            self._record_unstarted(messages)
             if sum(isinstance(message, ModelResponse) for message in messages) > self._replies:
                 self._warn(_UNSEEN)
             return result
@@ -84,7 +84,7 @@ class Recorder(AbstractCapability[Any]):
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: Any
     ) -> ModelResponse:
-        self._settle(request_context.messages)
+        self._record_unstarted(request_context.messages)
         response: ModelResponse = await handler(request_context)
         outputs = {tool.name for tool in request_context.model_request_parameters.output_tools}
         self._asked = {call.tool_call_id: call for call in response.tool_calls if call.tool_name not in outputs}
@@ -116,7 +116,7 @@ class Recorder(AbstractCapability[Any]):
         raise error
 
     def start_request(self, model: str, messages: list[ModelMessage]) -> PendingLLMCall:
-        self._settle(messages)
+        self._record_unstarted(messages)
         return self._builder.start_llm_call(model, agent=self._agent)
 
     def finish_request(self, call: PendingLLMCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:
@@ -141,7 +141,7 @@ class Recorder(AbstractCapability[Any]):
         self._asked.pop(call.tool_call_id, None)
         return self._started.pop(call.tool_call_id, None) or self._start(call)
 
-    def _settle(self, messages: Sequence[ModelMessage]) -> None:
+    def _record_unstarted(self, messages: Sequence[ModelMessage]) -> None:
         """Record the calls that reached no hook, such as unknown tools, from what the model is told of them."""
         if not self._asked or not messages:
             return
@@ -154,7 +154,7 @@ class Recorder(AbstractCapability[Any]):
 
 
 def _was_skipped(part: ToolReturnPart) -> bool:
-    """Before version 2.80, only the text says so."""
+    """Whether a tool was skipped because the answer came with it. Before version 2.80, only the text says so."""
     return part.outcome == "skipped" or as_text(part.content).startswith("Tool not executed - a final result")
 
 

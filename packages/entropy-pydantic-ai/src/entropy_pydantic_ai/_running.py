@@ -1,4 +1,4 @@
-"""One turn of an agent, plain or streamed."""
+"""Run one turn of an agent, plain or streamed."""
 
 import asyncio
 from collections.abc import Callable

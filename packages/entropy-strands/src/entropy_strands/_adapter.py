@@ -1,4 +1,4 @@
-"""Input in, answer out."""
+"""The adapter for Strands."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ class Chat:
         return [agent.name for agent in self._copier.agents]
 
     def is_a_race(self) -> bool:
-        """Whether the last to speak spoke at once and differed, so that the answer is the slowest one's."""
+        """Whether the last speakers ran in parallel and differed, so that the answer is the slowest one's."""
         at_once = self._watcher.last_speakers.get(id(self._root), ())
         return len({as_text(content) for name, content in dict(self.recorder.said).items() if name in at_once}) > 1
 
@@ -61,7 +61,7 @@ class Chat:
             )
         task, earlier = self.read_input(given)
         token = CancellationToken()
-        # A team that is cancelled waits for its members, who hear only the token. So the token must come first.
+        # A cancelled team waits for its members, which only the token stops. So the token must be cancelled first.
         running = asyncio.create_task(self._turn(self._messages(task), earlier, token))
         try:
             result = await asyncio.shield(running)

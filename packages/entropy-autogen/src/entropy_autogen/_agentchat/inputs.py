@@ -29,7 +29,7 @@ def read_input(given: Any, members: list[Any]) -> tuple[str | list[Any], list[LL
         return as_text(given), []
     remembers = any(hasattr(member, "_model_context") for member in members)
     clients = [member._model_client for member in members if hasattr(member, "_model_client")]
-    sees = not clients or any(client.model_info["vision"] for client in clients)  # a blind model's are dropped unsaid
+    sees = not clients or any(client.model_info["vision"] for client in clients)  # others silently drop images
     *earlier, last = as_chat(given, images=sees, system=remembers, history=remembers)
     task = [MultiModalMessage(content=list(map(_part, last.parts)), source="user")] if last.images else last.text
     return task, list(map(_for_model, earlier))

@@ -17,7 +17,7 @@ from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
 from entropy_core.sdk import has_base, require_attributes, run_in_thread
 
-from .._copying import Copier, is_frameworks, shallow
+from .._copying import Copier, is_from_autogen, shallow
 from .models import RecordedClient
 from .recorder import Watcher
 from .tools import InterceptedWorkbench
@@ -62,12 +62,12 @@ class AgentChatCopier(Copier):
             return self._team(value)
         if ChatCompletionContext in bases:
             require_attributes(value, "_messages", "_initial_messages")
-            self._contexts.append(twin := self.clone(value, {"_messages": []}))
-            return twin
-        twin = self.clone(value)
+            self._contexts.append(own := self.clone(value, {"_messages": []}))
+            return own
+        own = self.clone(value)
         if TerminationCondition in bases:
-            self._conditions.append(twin)
-        return twin
+            self._conditions.append(own)
+        return own
 
     def tool_names(self) -> set[str] | None:
         """``None`` if there is a workbench that lists its tools at run time, or an agent of an unknown kind."""
@@ -85,7 +85,7 @@ class AgentChatCopier(Copier):
         for condition in self._conditions:
             await condition.reset()
         for agent in self.agents:
-            if not is_frameworks(type(agent).on_reset):
+            if not is_from_autogen(type(agent).on_reset):
                 await agent.on_reset(CancellationToken())
         for context in self._contexts:
             context._messages = list(context._initial_messages or ())
@@ -96,7 +96,7 @@ class AgentChatCopier(Copier):
         if has_base(client, "autogen_ext", "ReplayChatCompletionClient"):
             require_attributes(client, "_current_index")
             client = shallow(client, _current_index=0, _create_calls=[])
-        elif is_frameworks(type(client)):
+        elif is_from_autogen(type(client)):
             client = shallow(client)  # for its running totals
         return RecordedClient(client, self._watcher)
 
@@ -114,22 +114,22 @@ class AgentChatCopier(Copier):
         if assistant:
             require_attributes(agent, *_ASSISTANT_ATTRIBUTES)
         # Handoff tools stay unwatched, since a handoff is no tool call.
-        twin = self.clone(agent, {"_handoff_tools": list(agent._handoff_tools)} if assistant else {})
+        own = self.clone(agent, {"_handoff_tools": list(agent._handoff_tools)} if assistant else {})
         if assistant:
-            twin._workbench = [self._workbench(bench) for bench in twin._workbench]
-        self.agents.append(twin)
-        self._name_clients(twin, emits_text=True)
-        self._watcher.watch_agent(twin)
-        if has_base(agent, "autogen_agentchat", "UserProxyAgent") and not inspect.iscoroutinefunction(twin.input_func):
-            twin.input_func, twin._is_async = partial(_ask_in_thread, twin.input_func), True
-        stores = (twin._memory or ()) if assistant else ()
+            own._workbench = [self._workbench(bench) for bench in own._workbench]
+        self.agents.append(own)
+        self._name_clients(own, emits_text=True)
+        self._watcher.watch_agent(own)
+        if has_base(agent, "autogen_agentchat", "UserProxyAgent") and not inspect.iscoroutinefunction(own.input_func):
+            own.input_func, own._is_async = partial(_ask_in_thread, own.input_func), True
+        stores = (own._memory or ()) if assistant else ()
         shared = [type(store).__name__ for store in stores if not isinstance(store, ListMemory)]
         shared += ["code executor and its files"] * hasattr(agent, "_code_executor")
         shared += ["browser, thread or other outside state"] * type(agent).__module__.startswith("autogen_ext.")
         for what in shared:
-            self.warn(f"Trials share the {what} of {agent.name}. Use from_factory to part them.")
-        self.warn_of_shared_attributes(agent, twin)
-        return twin
+            self.warn(f"Trials share the {what} of {agent.name}. Use from_factory to separate them.")
+        self.warn_of_shared_attributes(agent, own)
+        return own
 
     def _workbench(self, bench: Any) -> Any:
         """The tools of a static one are watched already. Any other, such as an MCP server's, stays shared."""
@@ -137,9 +137,9 @@ class AgentChatCopier(Copier):
 
     def _team(self, team: Any) -> Any:
         if not isinstance(team, BaseGroupChat):
-            twin = self.clone(team)
-            self.warn_of_shared_attributes(team, twin)
-            return twin
+            own = self.clone(team)
+            self.warn_of_shared_attributes(team, own)
+            return own
         require_attributes(team, *_TEAM_ATTRIBUTES)
         if not team._embedded_runtime:
             self.warn(f"Each trial runs {team.name} on a local runtime of its own, and not on the one it was given.")
@@ -151,10 +151,10 @@ class AgentChatCopier(Copier):
             "_initialized": False,
             "_is_running": False,
         }
-        twin = self.clone(team, fresh)
-        self._name_clients(twin, emits_text=False)
-        self._watcher.watch_team(twin)
-        return twin
+        own = self.clone(team, fresh)
+        self._name_clients(own, emits_text=False)
+        self._watcher.watch_team(own)
+        return own
 
     def _name_clients(self, holder: Any, emits_text: bool) -> None:
         for name, item in vars(holder).items():

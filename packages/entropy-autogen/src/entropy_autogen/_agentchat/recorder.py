@@ -1,4 +1,4 @@
-"""Attach to a trial's AgentChat agents and tools."""
+"""Record the messages and tool calls of a trial's AgentChat agents."""
 
 import itertools
 import json
@@ -13,7 +13,7 @@ from autogen_agentchat.messages import HandoffMessage, ToolCallExecutionEvent, T
 
 from entropy_core.sdk import PendingToolCall, has_base, require_attributes
 
-from .._copying import is_frameworks, reads_stdin, shallow
+from .._copying import is_from_autogen, reads_stdin, shallow
 from .._recorder import Recorder
 from .tools import result_text, run_intercepted, stream_intercepted
 
@@ -44,9 +44,9 @@ class Watcher:
         self.failures: list[Exception] = []
         """Exceptions as they were raised. A team passes on only their text."""
         self._requests: list[_Request] = []
-        self._unannounced: list[tuple[str, Any]] = []
+        self._ran_before_event: list[tuple[str, Any]] = []
         self._seen: set[str] = set()
-        self._audiences: dict[int, str] = {}  # the team that hears each participant
+        self._audiences: dict[int, str] = {}  # the name of each participant's team
         self._branches: dict[int, tuple[str, ...]] = {}  # where each participant is to speak next
         self._picked_silently: set[int] = set()
         self._numbers = itertools.count()
@@ -97,7 +97,7 @@ class Watcher:
         self._stop_at_stdin(agent)
 
     def watch_tool(self, tool: Any, *, runs_an_agent: bool = False) -> Any:
-        """A front for the tool that records what it really returns or raises. Its state stays in ``tool``.
+        """A wrapper of the tool that records what it really returns or raises. Its state stays in ``tool``.
 
         A tool that runs an agent returns a whole transcript, so its record is the text that the model is told.
         """
@@ -144,14 +144,14 @@ class Watcher:
         return manager
 
     def _enter_branch(self, participant: Any) -> None:
-        """A team has each participant speak in a task of its own, so the lane ends when that does."""
+        """Enter the lane that a participant was picked for. It speaks in its own task, and the lane ends with that."""
         if branch := self._branches.pop(id(participant), None):
             self.recorder.builder.branch = branch
         if id(participant) in self._picked_silently:
             self.recorder.builder.add_message(self._audiences[id(participant)], participant.name, kind="handoff")
 
     def _is_from(self, agent: Any, event: Any) -> bool:
-        """Events of inner agents pass through the agents around them, which may have the same name."""
+        """Whether an event is this agent's own. An inner agent's pass through it, and may bear the same name."""
         if event.source != agent.name or event.id in self._seen:
             return False
         self._seen.add(event.id)
@@ -161,8 +161,8 @@ class Watcher:
         arguments, builder = _parsed(request.arguments), self.recorder.builder
         if request.name in getattr(agent, "_handoffs", ()) and arguments is not None:
             return None
-        if (request.name, arguments) in self._unannounced:  # an agent that does not stream tells of it afterwards
-            self._unannounced.remove((request.name, arguments))
+        if (request.name, arguments) in self._ran_before_event:  # an agent that does not stream tells of it afterwards
+            self._ran_before_event.remove((request.name, arguments))
             return None
         call = builder.start_tool_call(request.name, request.arguments, id=request.id, agent=agent.name)
         self._requests.append(asked := _Request(request.id, request.name, arguments, call, fork))
@@ -194,7 +194,7 @@ class Watcher:
             yield name, lambda result: None
             return
         if request is None:
-            self._unannounced.append((name, arguments))
+            self._ran_before_event.append((name, arguments))
         call = request.call if request else self.recorder.builder.start_tool_call(name, arguments, id=call_id)
         with call:
             yield name, call.finish
@@ -214,7 +214,7 @@ class Watcher:
         async def async_stop(*_: Any) -> NoReturn:
             stop()
 
-        if (ask := getattr(agent, "input_func", None)) and (is_frameworks(ask) or reads_stdin(ask)):
+        if (ask := getattr(agent, "input_func", None)) and (is_from_autogen(ask) or reads_stdin(ask)):
             agent.input_func, agent._is_async = async_stop, True
         if reads_stdin(getattr(agent, "_approval_func", None)):
             agent._approval_func = stop

@@ -134,7 +134,7 @@ class Chat:
             user = user or next(filter(_plays_the_user, partner.groupchat.agents), None)
         for member in self._members:
             watcher.watch(member)
-        watcher.partner, watcher.user, watcher.alone = partner, user or self._copier.copy(_stand_in()), self._alone
+        watcher.partner, watcher.user, watcher.alone = partner, user or self._copier.copy(_default_user()), self._alone
         if not self._alone:
             watcher.watch(watcher.user)
         else:
@@ -179,6 +179,6 @@ def _plays_the_user(agent: Any) -> bool:
 
 
 @cache
-def _stand_in() -> Any:
+def _default_user() -> Any:
     """The user, where no agent plays that part. Copying one costs far less than building one."""
     return ConversableAgent("user", llm_config=False, human_input_mode="NEVER")

@@ -10,7 +10,7 @@ from autogen.agentchat.group.patterns.pattern import Pattern
 
 from entropy_core.sdk import has_base, require_attributes
 
-from .._copying import Copier, is_frameworks, shallow
+from .._copying import Copier, is_from_autogen, shallow
 
 _OWNED = (ConversableAgent, GroupChat, Pattern, OpenAIWrapper, LLMConfig, ContextVariables, Handoffs)
 _AGENT_ATTRIBUTES = (
@@ -31,8 +31,8 @@ class ClassicCopier(Copier):
     def owns(self, cls: type) -> bool:
         return any(base in _OWNED for base in cls.__mro__)
 
-    def is_wiring(self, cls: type) -> bool:
-        return is_frameworks(cls)
+    def searches_all_attributes(self, cls: type) -> bool:
+        return is_from_autogen(cls)
 
     def duplicate(self, value: Any) -> Any:
         bases = type(value).__mro__  # isinstance is slow on these, which derive from protocols
@@ -40,19 +40,19 @@ class ClassicCopier(Copier):
             require_attributes(value, "_model")
             return shallow(value, _model=value._model.model_copy())
         if ConversableAgent in bases:
-            twin = self._agent(value)
+            own = self._agent(value)
         elif OpenAIWrapper in bases:
-            twin = self._client(value)
+            own = self._client(value)
         elif GroupChat in bases:
             require_attributes(value, "_create_internal_agents", "_auto_select_speaker")
             # A manager holds several shallow copies of its group, which must go on sharing one list.
-            if id(value.messages) not in self._twins:
+            if id(value.messages) not in self._copies:
                 self.remember(value.messages, [])
-            twin = self.clone(value)
+            own = self.clone(value)
         else:
             return self.clone(value)
-        self.members.append(twin)
-        return twin
+        self.members.append(own)
+        return own
 
     def _agent(self, agent: Any) -> Any:
         require_attributes(agent, *_AGENT_ATTRIBUTES)
@@ -67,20 +67,22 @@ class ClassicCopier(Copier):
             "previous_cache": None,
             "run_executor": None,
         }
-        twin = self.clone(agent, fresh)
+        own = self.clone(agent, fresh)
         # Most entries only remember past partners; those that differ were set for that sender.
         limits = agent._max_consecutive_auto_reply_dict.items()
-        twin._max_consecutive_auto_reply_dict = defaultdict(
-            twin.max_consecutive_auto_reply,
+        own._max_consecutive_auto_reply_dict = defaultdict(
+            own.max_consecutive_auto_reply,
             {self.copy(sender): limit for sender, limit in limits if limit != agent._max_consecutive_auto_reply},
         )
         if agent._code_execution_config is not False:
-            self.warn(f"Trials share the code executor of {agent.name} and its files. Use from_factory to part them.")
+            self.warn(
+                f"Trials share the code executor of {agent.name} and its files. Use from_factory to separate them."
+            )
         for hook in agent.hook_lists["process_last_received_message"]:
             if has_base(getattr(hook, "__self__", None), "autogen", "Teachability"):
-                self.warn(f"Trials share the Teachability store of {agent.name}. Use from_factory to part them.")
-        self.warn_of_shared_attributes(agent, twin)
-        return twin
+                self.warn(f"Trials share the Teachability store of {agent.name}. Use from_factory to separate them.")
+        self.warn_of_shared_attributes(agent, own)
+        return own
 
     def _client(self, client: Any) -> Any:
         require_attributes(client, *_CLIENT_ATTRIBUTES)

@@ -20,7 +20,7 @@ def text_of(content: Any) -> str:
 
 
 def _reply_text(response: Any) -> str:
-    """Not by ``message_retrieval``, which in some clients runs the model's built-in tools."""
+    """The reply's text. ``message_retrieval`` would give it too, but in some clients it runs built-in tools."""
     if choices := field(response, "choices"):
         return text_of(field(field(choices[0], "message"), "content"))
     texts = (field(response, name) for name in ("output_text", "text"))

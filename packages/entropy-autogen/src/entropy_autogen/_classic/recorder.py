@@ -1,4 +1,4 @@
-"""Attach to a trial's classic agents, and stand in for their console."""
+"""Record the messages and tool calls of a trial's classic agents, and replace their console."""
 
 import asyncio
 import inspect
@@ -11,7 +11,7 @@ from autogen import ConversableAgent, GroupChat, GroupChatManager, OpenAIWrapper
 
 from entropy_core.sdk import PendingToolCall
 
-from .._copying import is_frameworks, reads_stdin
+from .._copying import is_from_autogen, reads_stdin
 from .._recorder import Recorder
 from .models import text_of, watch_client
 from .tools import watch_tools
@@ -127,7 +127,7 @@ class Watcher:
         group._create_internal_agents = create_internal_agents
         if group.speaker_selection_method != "round_robin":
             # A pattern's own function tells of its handoffs, except where it has a model choose.
-            method = "_auto_select_speaker" if is_frameworks(group.speaker_selection_method) else "select_speaker"
+            method = "_auto_select_speaker" if is_from_autogen(group.speaker_selection_method) else "select_speaker"
             setattr(group, method, partial(self._select, group, getattr(group, method)))
 
     def _select(self, group: Any, select: Callable[..., Any], last_speaker: Any, manager: Any, *more: Any) -> Any:

@@ -9,36 +9,36 @@ from typing import Any
 
 from entropy_core.sdk import PendingToolCall
 
-from .._copying import is_frameworks, with_cell
+from .._copying import is_from_autogen, with_cell
 from .._recorder import Recorder
 
 _running: ContextVar[PendingToolCall | None] = ContextVar("entropy_autogen_tool", default=None)
 StartCall = Callable[[Any, dict[str, Any], str | None], PendingToolCall | None]
 
 
-def _spy(function: Callable[..., Any], run: Callable[..., Any]) -> Callable[..., Any]:
+def _recording(function: Callable[..., Any], run: Callable[..., Any]) -> Callable[..., Any]:
     """A function like ``function`` that calls ``run``, and ends the call in progress with its result or exception."""
 
-    async def settle(result: Any) -> Any:
+    async def finish_later(result: Any) -> Any:
         with _running.get() or nullcontext() as call:
             result = await result
         if call:
             call.finish(result)
         return result
 
-    def spy(*args: Any, **kwargs: Any) -> Any:
+    def record(*args: Any, **kwargs: Any) -> Any:
         with _running.get() or nullcontext() as call:
             result = run(*args, **kwargs)
         if inspect.isawaitable(result):
-            return settle(result)
+            return finish_later(result)
         if call:
             call.finish(result)
         return result
 
-    async def async_spy(*args: Any, **kwargs: Any) -> Any:
-        return await spy(*args, **kwargs)
+    async def record_async(*args: Any, **kwargs: Any) -> Any:
+        return await record(*args, **kwargs)
 
-    return wraps(function)(async_spy if inspect.iscoroutinefunction(function) else spy)
+    return wraps(function)(record_async if inspect.iscoroutinefunction(function) else record)
 
 
 def _closes_over(function: Any, name: str) -> bool:
@@ -51,24 +51,24 @@ def _intercepted(function: Callable[..., Any], name: str, recorder: Recorder) ->
     def run(*args: Any, **kwargs: Any) -> Any:
         if not (recorder.builder.intercepts_tools and _running.get()):
             return function(*args, **kwargs)
-        arguments = {key: value for key, value in kwargs.items() if not is_frameworks(type(value))}
+        arguments = {key: value for key, value in kwargs.items() if not is_from_autogen(type(value))}
         call_tool = recorder.builder.acall_tool if inspect.iscoroutinefunction(function) else recorder.builder.call_tool
         return call_tool(name, arguments, lambda: function(*args, **kwargs))
 
     return run
 
 
-def _spied(function: Any, name: str, recorder: Recorder) -> Any:
+def _recorded_tool(function: Any, name: str, recorder: Recorder) -> Any:
     inner = getattr(function, "__wrapped__", None)
     # register_for_execution wraps a tool twice: to load its arguments, and to serialize its result.
     if inner and hasattr(function, "_origin") and _closes_over(function, "func") and _closes_over(inner, "serialize"):
-        own = _spy(function._origin, _intercepted(function._origin, name, recorder))
+        own = _recording(function._origin, _intercepted(function._origin, name, recorder))
         run = function = with_cell(function, "func", with_cell(inner, "func", own))
     else:
         run = _intercepted(function, name, recorder)
-    spied: Any = _spy(function, run)
-    spied.entropy_spy = spied
-    return spied
+    wrapper: Any = _recording(function, run)
+    wrapper.entropy_wrapper = wrapper
+    return wrapper
 
 
 def watch_tools(agent: Any, start: StartCall, recorder: Recorder) -> None:
@@ -78,14 +78,14 @@ def watch_tools(agent: Any, start: StartCall, recorder: Recorder) -> None:
     @contextmanager
     def recorded(request: dict[str, Any], call_id: str | None) -> Iterator[Callable[[Any], Any]]:
         function = agent._function_map.get(request.get("name"))
-        if function is not None and getattr(function, "entropy_spy", None) is not function:
-            agent._function_map[request["name"]] = _spied(function, request["name"], recorder)
+        if function is not None and getattr(function, "entropy_wrapper", None) is not function:
+            agent._function_map[request["name"]] = _recorded_tool(function, request["name"], recorder)
         call = start(agent, request, call_id)
 
         def end(outcome: tuple[bool, dict[str, Any]]) -> Any:
             if call and outcome[0]:
                 call.finish(outcome[1].get("content"))
-            elif call:  # an unknown tool or broken arguments, unless the spy has ended it
+            elif call:  # an unknown tool or broken arguments, unless the tool's wrapper has ended it
                 call.fail(str(outcome[1].get("content")).removeprefix("Error: "))
             return outcome
 

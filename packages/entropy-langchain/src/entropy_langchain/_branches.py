@@ -1,4 +1,4 @@
-"""Which of LangChain's runs are parallel, from the tree of runs that its callbacks describe."""
+"""Work out which of LangChain's runs are parallel, from the tree of runs that its callbacks describe."""
 
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -11,15 +11,15 @@ Branch = tuple[str, ...]
 _HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 
 
-def _is_create_agents(metadata: Mapping[str, Any]) -> bool:
-    """Its nodes run one at a time, apart from the tool calls of one reply."""
+def _is_create_agent_node(metadata: Mapping[str, Any]) -> bool:
+    """Whether ``create_agent`` made this node. Those run one at a time, apart from one reply's tool calls."""
     node = metadata.get("langgraph_node", "")
     return metadata.get("ls_integration") == "langchain_create_agent" and (
         node in ("model", "tools") or node.endswith(_HOOKS)
     )
 
 
-class Lanes:
+class Branches:
     """Keeps the ``branch`` of what happens inside each run of one turn."""
 
     def __init__(self, builder: TraceBuilder) -> None:
@@ -35,13 +35,13 @@ class Lanes:
         return self._inside.get(run_id, self.root)
 
     def start_chain(self, run_id: UUID, parent: UUID | None, tags: Sequence[str], metadata: Mapping[str, Any]) -> None:
-        """A run's own tag says what started it: a sequence, a mapping of runnables, or a step of a graph."""
+        """Give a run its branch. Its tag says what started it: a sequence, a mapping of runnables, or a graph."""
         place = next((tag for tag in tags if tag.startswith(("graph:step:", "seq:step:", "map:key:"))), "")
         branch = self.inside(parent)
         if place.startswith("map"):
             branch += (f"map {self._number(parent)}", place.removeprefix("map:key:"))
         elif place.startswith("graph"):
-            if not _is_create_agents(metadata):
+            if not _is_create_agent_node(metadata):
                 self._nodes.add(run_id)
                 fork = f"graph {self._number(parent)} step {place.removeprefix('graph:step:')}"
                 branch += (fork, f"{metadata.get('langgraph_node')} {self._number(run_id)}")
@@ -51,12 +51,12 @@ class Lanes:
         self._enter(run_id, branch)
 
     def start_nested(self, run_id: UUID, parent: UUID | None) -> Branch:
-        """A run that the agent's own code started, perhaps beside others."""
+        """Give a lane to a run that the agent's own code started, perhaps in parallel with others."""
         self._nested.add(run_id)
         return self._enter(run_id, self.forks.begin(self.inside(parent)))
 
     def start_asked(self, run_id: UUID, parent: UUID | None, step: int, call_id: str | None) -> Branch:
-        """A tool that a reply asked for. Gives the call's own branch; what happens inside it has a lane."""
+        """Give a lane to the work inside a tool that a reply asked for. Returns the branch of the call itself."""
         branch = self.inside(parent)
         self._enter(run_id, (*branch, f"reply {step}", call_id or str(self._number(run_id))))
         return branch
@@ -67,7 +67,7 @@ class Lanes:
             self.forks.end(self._inside[run_id], cancelled=not isinstance(error, Exception | None))
 
     def _enter(self, run_id: UUID, branch: Branch) -> Branch:
-        """Callbacks run in the run's own task, so calls that pass LangChain by get the branch too."""
+        """Callbacks run in the run's own task, so calls that bypass LangChain get this branch too."""
         self._inside[run_id] = self._builder.branch = branch
         return branch
 
