@@ -17,7 +17,7 @@ from functools import WRAPPER_ASSIGNMENTS, lru_cache, partial
 from logging import Logger
 from pathlib import PurePath
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from entropy_core.sdk import BaseAdapter
 
@@ -25,10 +25,9 @@ _T = TypeVar("_T")
 _Names = frozenset[str]
 _NO_NAMES: _Names = frozenset()
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None), type})
-_PLAIN: frozenset[type] = frozenset({list, dict})
 _MUTABLE = (list, dict, set, deque)
 _FRAMEWORK = frozenset({"autogen", "autogen_agentchat", "autogen_core", "autogen_ext"})
-_NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_autogen", "pydantic"}
+_NOT_THE_USERS = _FRAMEWORK | sys.stdlib_module_names | {"entropy", "entropy_core", "entropy_autogen", "pydantic"}
 
 
 def is_from_autogen(definition: Any) -> bool:
@@ -172,16 +171,11 @@ class Copier(ABC):
         own: _T | None = self._copies.get(id(value))
         if own is not None:
             return own
-        made: _T
-        if names is None and cls in _PLAIN:
-            made = self._plain(value, None)
-        elif self._owned(cls):
-            made = self.duplicate(value)
-        elif (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
-            made = self._copy_reference(value, names)
-        else:
-            return value
-        return self.remember(value, made)
+        if self._owned(cls):
+            return self.remember(value, cast(_T, self.duplicate(value)))
+        if (names is None and issubclass(cls, _MUTABLE)) or self._leads_to_agent(value, names or _NO_NAMES):
+            return self.remember(value, cast(_T, self._copy_reference(value, names)))
+        return value
 
     def remember(self, value: Any, own: _T) -> _T:
         self._copies[id(value)] = own
@@ -216,22 +210,9 @@ class Copier(ABC):
             owned = self._known[cls] = self.owns(cls)
         return bool(owned)
 
-    def _plain(self, value: Any, names: _Names | None) -> Any:
-        """Lists and dicts are most of what is copied, and most of their items are atoms, which need no call."""
-        own = self._copies[id(value)] = value.copy()
-        if type(value) is dict and not _ATOMS.issuperset(map(type, value)):
-            own.clear()
-            own.update({self.copy(key, names): self.copy(item, names) for key, item in value.items()})
-            return own
-        for place, item in own.items() if type(own) is dict else enumerate(own):
-            if type(item) not in _ATOMS:
-                own[place] = self.copy(item, names)
-        return own
-
     def _copy_reference(self, value: Any, names: _Names | None) -> Any:
+        """Copy a container, function or object so that it refers to the trial's agents."""
         cls: type = type(value)
-        if cls in _PLAIN:
-            return self._plain(value, names)
         if isinstance(value, _MUTABLE):
             own: Any = self.remember(value, copy.copy(value))
             own.clear()

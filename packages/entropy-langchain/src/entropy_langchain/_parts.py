@@ -20,6 +20,7 @@ from entropy_core.sdk import has_base, values_named_by
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
 _LARGEST_COLLECTION = 1_000  # more items than this are data, and not parts
 _MOST_OBJECTS = 100_000
+_OURS = ("entropy", "entropy_core", "entropy_langchain", "entropy_testing")
 _SCALARS = (str, bytes, int, float, type(None))
 
 
@@ -35,7 +36,7 @@ def is_users(value: Any) -> bool:
     if isinstance(value, types.FunctionType):
         return not value.__code__.co_filename.startswith(_LIBRARIES)
     name = value.__name__ if isinstance(value, types.ModuleType) else value.__module__ or "builtins"
-    if name.partition(".")[0] in (*sys.stdlib_module_names, "entropy", "entropy_langchain", "entropy_testing"):
+    if name.partition(".")[0] in (*sys.stdlib_module_names, *_OURS):
         return False
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
