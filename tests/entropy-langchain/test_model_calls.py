@@ -3,12 +3,14 @@
 from functools import partial
 
 import pytest
-from langchain_core.language_models import FakeListChatModel
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel, FakeListChatModel
 from langchain_core.messages import HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableLambda, RunnableParallel
 
 from entropy import from_langchain
-from entropy_testing import Reply, Usage
+from entropy_testing import Reply, Usage, get_weather
 from langchain_agents import chat
 
 TEXTS = ["a", "bb", "ccc"]
@@ -55,3 +57,21 @@ def test_a_model_in_the_process_and_one_on_the_wire_both_count(server):
     both = RunnableParallel(local=FakeListChatModel(responses=["ok"], sleep=0.2), remote=chat(server.url))
     calls = from_langchain(both, input_key=None)("hi").llm_calls
     assert sorted((call.host is None, call.input_tokens) for call in calls) == [(False, 5), (True, None)]
+
+
+def test_a_model_that_wraps_another_counts_once(server):
+    inner = chat(server.url).bind_tools([get_weather])
+
+    class Wrapper(BaseChatModel):
+        @property
+        def _llm_type(self):
+            return "wrapper"
+
+        def bind_tools(self, tools, **kwargs):
+            return self
+
+        def _generate(self, messages, *args, **kwargs):
+            return ChatResult(generations=[ChatGeneration(message=inner.invoke(messages))])
+
+    run = from_langchain(create_agent(Wrapper(), [get_weather]))("Weather in Paris?")
+    assert (len(run.llm_calls), run.input_tokens, [call.step for call in run.tool_calls]) == (2, 22, [0])

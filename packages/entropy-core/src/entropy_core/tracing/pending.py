@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextvars import ContextVar
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ..records.error import describe
@@ -31,7 +31,8 @@ class Pending(Generic[_Call]):
     """A call that has its place in the trace and has not ended. Only its first ending counts."""
 
     def __init__(self, builder: _Builder, call: _Call) -> None:
-        self._builder, self._began = builder, perf_counter()
+        # Count from its own start, so that a pause since then, as for garbage collection, is part of the call.
+        self._builder, self._began = builder, perf_counter() - (time() - (call.started_at or time()))
         self._call: _Call = call
         self._position, self._step = builder._place(self)
         self.done = False

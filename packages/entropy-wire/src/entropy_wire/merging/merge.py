@@ -13,7 +13,7 @@ from entropy_core.tracing.wire import Joined, Reported
 from ..calls.call import TOKEN_COUNTS, WireCall
 from ..dialects.shapes import BuiltInTool
 from .conversations import answers, conversations, hosted_answers
-from .pairing import Entry, pair_calls, pair_tools
+from .pairing import Entry, pair_calls, pair_tools, pair_wrappers
 
 
 @dataclass
@@ -42,6 +42,8 @@ def merge(reporter: Reported, seen: Sequence[WireCall]) -> tuple[tuple[Event, ..
             entry.span = spans.get(entry.call.span)
 
     pair_calls(own_calls, other_calls)
+    pair_wrappers(own_calls, other_calls)
+    own = [entry for entry in own if entry.same is None]
     pair_tools([e for e in own if e.event.type != "llm_call"], [e for e in others if e.event.type != "llm_call"])
     own_tools = [entry.event for entry in own if isinstance(entry.event, ToolCall)]
     for source in sources:

@@ -49,9 +49,18 @@ def pair_calls(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
         _passed_on,
         lambda own, other: _same_reply(own, other) and not (_before(own, other) or _parallel(own, other)),
         lambda own, other: _could_be(own, other) and bool(own.event.error) == bool(other.event.error),
-        lambda own, other: _could_be(own, other) and own.event.started_at and not own.added_afterwards,
+        lambda own, other: _could_be(own, other) and _is_timed(own),
     ]
     _pair([own for own in reported if own not in matched], [other for other in others if other.same is None], rules)
+
+
+def pair_wrappers(reported: Sequence[Any], others: Sequence[Entry]) -> None:
+    """A model that wraps another reports the inner one's reply and usage again. Mark it as the same call."""
+    matched = {other.same: other for other in others if other.same is not None}
+    for own in reported:
+        if own not in matched and own.event.output_tokens and _is_timed(own):
+            inner = (other.same for other in matched.values() if _same_reply(own, other) and _could_be(own, other))
+            own.same = next(inner, None)
 
 
 def pair_tools(reported: Sequence[Entry], others: Sequence[Entry]) -> None:
@@ -86,12 +95,16 @@ def _passed_on(own: Entry, other: Entry) -> bool:
     return own.event is other.original
 
 
+def _is_timed(own: Entry) -> bool:
+    return own.event.started_at is not None and not own.added_afterwards
+
+
 def _could_be(own: Any, other: Any) -> bool:
     """Whether neither the model, the time nor the branch tells two model calls apart."""
     mine, began = own.event, own.event.started_at
     if _another_model(mine, other) or _parallel(own, other):
         return False
-    if began is None or own.added_afterwards:
+    if not _is_timed(own):
         return True
     return bool(began <= other.time[-1] <= began + (mine.latency_ms or 0) / 1000 + _CLOCK_SLACK)
 
