@@ -52,7 +52,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def engine() -> None:
     def cpu_row(kind: str) -> list[str]:
         runs = [harness(name, kind, 10_000) for name in ("entropy", "entropy_logged", "pydantic_evals", "bare")]
-        ours, logged, evals, bare = (found["cpu"] * 100 for found in measure(*runs, repeats=5))
+        ours, logged, evals, bare = (found["cpu"] * 100 for found in measure(*runs, repeats=9))
         inspect = measure(harness("inspect", kind, 1000), repeats=1)[0]["cpu"] * 1000
         return [
             kind,

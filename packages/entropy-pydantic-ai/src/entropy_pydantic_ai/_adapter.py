@@ -33,10 +33,12 @@ class PydanticAIAdapter(BaseAdapter):
     Args:
         agent: A ``pydantic_ai.Agent``, or a wrapper of one.
         deps: The agent's deps. Each trial gets a deep copy, with the case's context set on it.
-        deps_factory: Makes each trial's deps, in place of ``deps``. It may be async.
+        deps_factory: Makes each trial's deps, in place of ``deps``. It may be async, and can use
+            ``current_trial().state`` from a case's setup.
         name: The agent's name in the results.
         **options: Arguments of ``Agent.run``: ``model``, ``model_settings``, ``instructions``, ``output_type``,
-            ``toolsets``, ``capabilities``, ``retries``, ``metadata``, ``usage_limits``.
+            ``toolsets``, ``capabilities``, ``retries``, ``metadata``, ``usage_limits``. By default, the SDK's limits
+            end a turn as an error after 50 requests.
 
     Raises:
         UsageError: The first argument is of another kind, or an option is not valid.

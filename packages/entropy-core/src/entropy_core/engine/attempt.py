@@ -58,24 +58,24 @@ class Attempt:
     It runs in a task of its own, so that it starts from a clean context and can be abandoned if it will not stop.
     """
 
-    notes: tuple[str, ...] = ()
-    grade: Grade = PASSED  # its criterion and scores go into the trial
-    loop_was_blocked = False
-    seed: int | None = None  # as the trial began with, which an interceptor may have set
     task: asyncio.Task[None]
     _grading: Grading
-    _phase: _Phase = "agent"
-    _deadline = math.inf  # on a clock that stands still while the trial waits for a provider
-    _expired: Outcome | None = None
-    _outcome: Outcome | None = None
-    _builder: TurnBuilder | None = None
-    _unseen_outage: RunError | None = None
 
     def __init__(self, driver: Driver, case: Case, trial: TrialContext, scope: AttemptScope, timeout: float) -> None:
         self._driver, self.case, self.trial, self.scope, self._timeout = driver, case, trial, scope, timeout
         self.answering = driver.agent  # behind a factory, the agent that it built
         self._runs: list[AgentRun] = []
         self._inputs: list[Any] = []
+        self.notes: tuple[str, ...] = ()
+        self.grade = PASSED  # its criterion and scores go into the trial
+        self.loop_was_blocked = False
+        self.seed: int | None = None  # as the trial began with, which an interceptor may have set
+        self._phase: _Phase = "agent"
+        self._deadline = math.inf  # on a clock that stands still while the trial waits for a provider
+        self._expired: Outcome | None = None
+        self._outcome: Outcome | None = None
+        self._builder: TurnBuilder | None = None
+        self._unseen_outage: RunError | None = None
 
     @property
     def deadline(self) -> float:

@@ -33,14 +33,13 @@ class TrialContext:
         run_metadata: Values to add to the ``metadata`` of the trial's run. They are kept however the trial ends.
     """
 
-    seed: int
     state: Any = None
-    case: Any = None
-    retries: int = 0
     seeds_globals = False
 
     def __init__(self, suite_seed: int, case_id: str, index: int) -> None:
         self.case_id, self.index = case_id, index
+        self.case: Any = None
+        self.retries = 0
         self.run_metadata: dict[str, Any] = {}
         key = f"{suite_seed}/{index}/{case_id}".encode("utf-8", "surrogatepass")
         # 63 bits, since with 32 a large run would hold trials that share a seed.

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from time import perf_counter, time
@@ -21,7 +21,7 @@ from ..text.values import as_text
 from .conversation import Conversation
 from .pending import Pending, PendingLLMCall, PendingToolCall, open_calls
 from .scope import AttemptScope, active_pool
-from .wire import SeenCall
+from .wire import Joined, SeenCall
 
 _adding = threading.Lock()  # tools and SDK callbacks record from their own threads
 UNFINISHED = "the run ended before this call did"
@@ -62,20 +62,11 @@ class TraceBuilder:
         'refunded'
     """
 
-    # Defaults live on the class: a builder is made for every trial, and most touch few of these.
-    output: Any = None
-    error: RunError | None = None
+    # These are seldom set or read. The others are set in __init__, since Python reads such attributes faster.
     _sink: Callable[[StreamEvent], None] | None = None
     _llm_calls = 0
-    _model_errors: tuple[tuple[int, BaseException], ...] = ()
     _tool_errors: tuple[BaseException, ...] = ()
-    _stopped: BaseException | None = None
     _cap: tuple[int, str, bool] | None = None
-    _interceptors: tuple[Interceptor, ...] = ()
-    _scope: AttemptScope | None = None
-    _seen: Sequence[SeenCall] = ()
-    _stamps_tools = False
-    _times: Mapping[int, tuple[float, ...]] = {}  # by position, for events that are added whole or in a pool
 
     def __init__(self, model: str = "", input: Any = None, conversation: Conversation | None = None) -> None:
         self.model, self.input = model, input
@@ -85,6 +76,16 @@ class TraceBuilder:
         self._events: list[Event | Pending[Any]] = []
         self._steps: dict[str, int] = {}
         self._started_at, self._began = time(), perf_counter()
+        self.output: Any = None
+        self.error: RunError | None = None
+        self._model_errors: tuple[tuple[int, BaseException], ...] = ()
+        self._stopped: BaseException | None = None
+        self._interceptors: tuple[Interceptor, ...] = ()
+        self._scope: AttemptScope | None = None
+        self._seen: list[SeenCall] = []
+        self._joined: list[Joined] = []
+        self._stamps_tools = False
+        self._times: dict[int, tuple[float, ...]] = {}  # by position, for events that are added whole or in a pool
 
     @property
     def input_text(self) -> str:
@@ -438,7 +439,7 @@ class TraceBuilder:
         return run
 
     def _stamp(self, position: int) -> None:
-        vars(self).setdefault("_times", {})[position] = (*active_pool.get(), time())
+        self._times[position] = (*active_pool.get(), time())
 
     async def _finish_tool(self, request: ToolRequest, result: Any) -> Any:
         return await change_result(self._interceptors, request, await AWAITING.resolve(result), AWAITING)

@@ -13,7 +13,7 @@ from ..records.events import LLMCall
 from ..records.exchange import Caller
 from ..runtime.loops import running_loop
 from .clock import WaitClock
-from .wire import NO_CALLS, Wire, WireCalls
+from .wire import NO_CALLS, Wire
 
 _adding = threading.Lock()
 
@@ -23,26 +23,25 @@ class CallRefused(BaseException):
 
 
 class AttemptScope(WaitClock):
-    # Defaults live on the class: one of these is made for every trial.
-    calls: WireCalls = NO_CALLS
-    caller: Caller = "agent"
+    # These are seldom set or read. The others are set in __init__, since Python reads such attributes faster.
     turn = 0
-    builder: Any = None  # that of the agent's turn, for calls made in a task or thread that began before it
-    interceptors: tuple[Interceptor, ...] = ()
-    closed = False
-    abandoned = False
     broken: str | None = None  # why the trial cannot count, if an interceptor raised
-    extra: tuple[tuple[Caller, LLMCall], ...] = ()  # paid for, and in no trace: embeddings, and judges off the wire
-    task: asyncio.Task[Any] | None = None  # that of an async agent's attempt
-    helpers: frozenset[asyncio.Task[Any]] = frozenset()  # other tasks that made calls while other trials ran too
     marked: frozenset[str] = frozenset()  # the tools with @traced_tool that it defined or called
     unseen: tuple[str, ...] = ()  # an adapter's reasons to think that model calls went round the wire
-    lacks_models = False  # a model call that may have been its own is not in its record
-    lacks_tools = False  # the same for a tool call
 
     def __init__(self, wire: Wire, retries: int = 0, who: Hashable = None) -> None:
         """With no ``retries``, calls are only recorded. ``who`` is the same for each attempt at one trial."""
         self.wire, self.retries, self.who, self.began = wire, retries, who, time()
+        self.calls = NO_CALLS
+        self.caller: Caller = "agent"
+        self.builder: Any = None  # that of the agent's turn, for calls made in a task or thread that began before it
+        self.interceptors: tuple[Interceptor, ...] = ()
+        self.closed = self.abandoned = False
+        self.extra: tuple[tuple[Caller, LLMCall], ...] = ()  # paid for, in no trace: embeddings, judges off the wire
+        self.task: asyncio.Task[Any] | None = None  # that of an async agent's attempt
+        self.helpers: frozenset[asyncio.Task[Any]] = frozenset()  # other tasks that made calls while other trials ran
+        self.lacks_models = False  # a model call that may have been its own is not in its record
+        self.lacks_tools = False  # the same for a tool call
 
     @contextmanager
     def entered(self) -> Iterator[None]:

@@ -25,7 +25,6 @@ class TurnBuilder(TraceBuilder):
     agent: Any = None  # the bound agent that takes the turn; behind a factory, the one that it built
     exception: BaseException | None = None
     ended = False
-    _joined: Sequence[Joined] = ()
     _waited_before = 0.0
 
     def attach(self, scope: AttemptScope, interceptors: tuple[Interceptor, ...]) -> None:
@@ -55,13 +54,13 @@ class TurnBuilder(TraceBuilder):
         Gives the step of the adapter's model call that it belongs to, if one is open.
         """
         self._admit_call(made, on_wire=True)
-        vars(self).setdefault("_seen", []).append(call)
+        self._seen.append(call)
         if span := next((span for span in open_calls.get() if span._builder is self and not span.done), None):
             span._call = span._call.model_copy(update={"input_text": call.input_text})  # a stream shows it at once
         return span.step if span else None
 
     def join(self, run: AgentRun) -> None:
-        vars(self).setdefault("_joined", []).append(Joined(run, active_branch.get(), active_pool.get()))
+        self._joined.append(Joined(run, active_branch.get(), active_pool.get()))
 
     def disown(self, run: AgentRun) -> AgentRun:
         """Drop all of the turn's calls, which may have been made for other trials, and say that they are lacking."""
@@ -69,7 +68,7 @@ class TurnBuilder(TraceBuilder):
         self._scope.lacks_models |= bool(self._seen or run.llm_calls)
         self._scope.lacks_tools |= bool(run.tool_calls or self._joined)
         self._scope.calls.forget(self._seen)
-        self._seen = self._joined = ()
+        self._seen, self._joined = [], []
         return run.model_copy(update={"events": ()})
 
     def start_traced_tool(self, name: str, arguments: dict[str, Any]) -> PendingToolCall:
