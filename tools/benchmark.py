@@ -110,13 +110,14 @@ def adapters() -> None:
 
 
 def tap() -> None:
-    def row(label: str, kilobytes: int) -> list[str]:
-        (found,) = measure(("current", "tap.py", kilobytes), repeats=1)
+    def row(label: str, kilobytes: int, counts: str) -> list[str]:
+        (found,) = measure(("current", "tap.py", kilobytes, counts), repeats=3)
         spread = f"{found['low']:.2f}-{found['high']:.2f}"
         return [label, f"{found['direct'] * 1000:.1f}", f"{found['ratio']:.2f}x", spread]
 
     head = ["Raw `openai` client", "CPU for a call with the wire off, ms", "with it on", "quartiles"]
-    table(head, [row("a 2 KB call", 2), row("a 100 KB conversation", 100)])
+    runs = [("2 KB", 2, "new"), ("2 KB, with token counts seen before", 2, "same"), ("100 KB", 100, "new")]
+    table(head, (row(*run) for run in runs))
 
 
 def limits() -> None:

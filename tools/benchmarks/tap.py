@@ -12,14 +12,19 @@ from typing import Any
 import openai
 
 from entropy import Case, Suite
-from entropy_testing import ModelServer, Reply
+from entropy_testing import Conversation, ModelServer, Reply, Usage
 
 ROUNDS = 21
 NUMBERS = itertools.count()
 
 
-def serve(pipe: Connection) -> None:
-    with ModelServer(script=lambda talk: Reply("A short answer. " * 10)) as server:
+def serve(pipe: Connection, repeats: bool) -> None:
+    """Unless its token counts are to repeat, no two replies have the same, so that each must be priced anew."""
+
+    def script(talk: Conversation) -> Reply:
+        return Reply("A short answer. " * 10, usage=Usage(500 + (0 if repeats else next(NUMBERS)), 40))
+
+    with ModelServer(script=script) as server:
         pipe.send(server.url)
         pipe.recv()
 
@@ -60,5 +65,5 @@ def measure(url: str, kilobytes: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     ours, theirs = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
+    multiprocessing.Process(target=serve, args=(theirs, sys.argv[2] == "same"), daemon=True).start()
     print(json.dumps(measure(ours.recv(), int(sys.argv[1]))))

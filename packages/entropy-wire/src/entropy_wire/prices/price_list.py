@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from contextlib import suppress
@@ -14,7 +15,6 @@ from ..dialects.anthropic import compactions
 from ..dialects.loose import count, mapping, string
 
 if TYPE_CHECKING:
-    from genai_prices import Usage
     from genai_prices.types import ModelInfo, PriceCalculation, Provider
 
 # Anyone can serve an open model for nothing, so behind an unknown host only these names tell who is paid.
@@ -52,12 +52,11 @@ def price_of_reply(listing: Listing, dialect: str, reply: Completion) -> float |
     try:
         if not all(_has_price(listing, context, unit) for unit, n in reply.searches.items() if n):
             return None
-        counts = [
-            vars(_extract(dialect, listing.provider, usage)) for usage in (reply.usage, *compactions(reply.usage))
-        ]
+        usages = (reply.usage, *compactions(reply.usage))
+        counts = [_extract(dialect, listing, json.dumps(usage)) for usage in usages]
         counts[0] = counts[0] | reply.searches | (_chat_counts(reply) if dialect == "chat" else {})
-        priced = (_calculate(listing, context, {name: n for name, n in used.items() if n}) for used in counts)
-        total = float(sum(one.total_price for one in priced))
+        used = (tuple(pair for pair in one.items() if pair[1]) for one in counts)
+        total = float(sum(_calculate(listing, context, one, minute()).total_price for one in used))
     except (LookupError, ValueError, TypeError, ArithmeticError):  # counts that are missing or contradict each other
         return None
     return total or None  # the list also holds models that it has no price for
@@ -65,7 +64,7 @@ def price_of_reply(listing: Listing, dialect: str, reply: Completion) -> float |
 
 def _has_price(listing: Listing, context: _Context, searches: str) -> bool:
     """Whether the list prices these searches, or has a fee for each request. Otherwise it would take them as free."""
-    prices = _calculate(listing, context, {"input_tokens": 1}).model_price
+    prices = _calculate(listing, context, (("input_tokens", 1),), minute()).model_price
     return any(getattr(prices, f"{unit}_kcount", None) for unit in (searches, "requests"))
 
 
@@ -81,16 +80,21 @@ def _chat_counts(reply: Completion) -> dict[str, int | None]:
     }
 
 
-def _calculate(listing: Listing, context: _Context, counts: dict[str, int]) -> PriceCalculation:
+@lru_cache(maxsize=4096)  # this is half of the wire's work for a call, and the trials of a case repeat their counts
+def _calculate(
+    listing: Listing, context: _Context, counts: tuple[tuple[str, int], ...], minute: int
+) -> PriceCalculation:
     from genai_prices import Usage
 
-    return listing.model.calc_price(Usage(**counts), listing.provider, price_context=dict(context))
+    return listing.model.calc_price(Usage(**dict(counts)), listing.provider, price_context=dict(context))
 
 
-def _extract(dialect: str, provider: Provider, usage: dict[str, Any]) -> Usage:
-    """Usage as this provider reports it, or else as the provider whose API it imitates does."""
+@lru_cache(maxsize=4096)
+def _extract(dialect: str, listing: Listing, usage_json: str) -> dict[str, Any]:
+    """The counts in a reply's usage, read as this provider reports them, or else as the one whose API it imitates."""
     from genai_prices.data_snapshot import get_snapshot
 
+    provider, usage = listing.provider, json.loads(usage_json)
     home, flavor, guest_flavor = USAGE_FORMS[dialect]
     if (provider.id, dialect) == ("perplexity", "chat"):
         guest_flavor = "default"
@@ -98,7 +102,7 @@ def _extract(dialect: str, provider: Provider, usage: dict[str, Any]) -> Usage:
         flavor = guest_flavor
     else:
         provider = get_snapshot().find_provider(None, home, None)
-    return provider.extract_usage({"usage": usage, "usageMetadata": usage}, api_flavor=flavor)[1]
+    return vars(provider.extract_usage({"usage": usage, "usageMetadata": usage}, api_flavor=flavor)[1])
 
 
 @lru_cache(maxsize=256)
