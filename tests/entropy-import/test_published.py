@@ -5,6 +5,7 @@ import json
 import pytest
 
 from entropy import Results, as_text
+from simulated import modes as simulation
 
 
 def texts_of(run):
@@ -51,3 +52,10 @@ def test_an_inspect_log_gives_the_accuracy_and_tokens_in_its_header(shared):
     results = Results.load(shared / "data/inspect/two-epochs.eval")
     assert [results[key] for key in ("success_rate", "total", "input_tokens", "output_tokens")] == [0.75, 4, 252, 6]
     assert (list(results.cases), results.cases["2"].trials[0].run.output) == (["1", "2"], "No.")
+
+
+@pytest.mark.parametrize(("with_actions", "least_explained"), [(True, 0.9), (False, 0.6)])
+def test_tau_benchs_failures_are_explained_by_the_calls_that_write(shared, with_actions, least_explained):
+    counts = simulation.on_tau_bench(shared / "data/tau-bench/gpt-4o-airline.json", with_actions)
+    assert counts["explained"] >= least_explained * counts["failures"]
+    assert counts["right"] >= 0.95 * counts["claims"]

@@ -298,13 +298,6 @@ def test_failures_that_have_nothing_to_do_with_the_tools_are_seldom_blamed_on_on
     assert sum(map(simulation.blamed_share, runs)) / len(runs) <= 0.05
 
 
-@pytest.mark.parametrize(("with_actions", "least_explained"), [(True, 0.9), (False, 0.6)])
-def test_tau_benchs_failures_are_explained_by_the_calls_that_write(shared, with_actions, least_explained):
-    counts = simulation.on_tau_bench(shared / "data/tau-bench/gpt-4o-airline.json", with_actions)
-    assert counts["explained"] >= least_explained * counts["failures"]
-    assert counts["right"] >= 0.95 * counts["claims"]
-
-
 def changes(baseline, candidate):
     return [(one.status, str(one.mode), one.confirmed) for one in compare(baseline, candidate).mode_changes]
 
