@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
@@ -105,7 +105,7 @@ def traced_tool(tool: Any = None, *, name: str | None = None) -> Any:
         return call, builder.wrap_tool(known_as, tool) if builder.intercepts_tools else tool
 
     async def finish(call: PendingToolCall | None, pending: Any) -> Any:
-        with _failing(call):
+        with call or nullcontext():
             result = await pending
         if call:
             call.finish(result)
@@ -114,13 +114,13 @@ def traced_tool(tool: Any = None, *, name: str | None = None) -> Any:
     @functools.wraps(tool)
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
         call, run = start(args, kwargs)
-        with _failing(call):
+        with call or nullcontext():
             return await finish(call, run(*args, **kwargs))
 
     @functools.wraps(tool)
     def traced(*args: Any, **kwargs: Any) -> Any:
         call, run = start(args, kwargs)
-        with _failing(call):
+        with call or nullcontext():
             result = run(*args, **kwargs)
         if call and inspect.iscoroutine(result):
             return finish(call, result)
@@ -131,13 +131,3 @@ def traced_tool(tool: Any = None, *, name: str | None = None) -> Any:
     marked = traced_async if inspect.iscoroutinefunction(tool) else traced
     _marked[marked] = known_as
     return marked
-
-
-@contextmanager
-def _failing(call: PendingToolCall | None) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if call:
-            call.fail(error)
-        raise
