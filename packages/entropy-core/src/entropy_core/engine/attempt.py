@@ -215,7 +215,8 @@ class Attempt:
             if case.check is not None or case.check_run is not None or case.turns or conversation.closers:
                 self.grade = grade = await self._check(run)
             else:  # values alone are compared at once
-                self.scope.caller, self.grade = "check", (grade := grade_stated(case, run))
+                self.scope.caller = "check"
+                self.grade = grade = grade_stated(case, run)
             self._outcome = (grade.status, grade.reason, run)
             return self._outcome
         except (UserFailed, InterceptorFailed) as error:

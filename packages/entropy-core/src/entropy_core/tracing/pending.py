@@ -31,8 +31,10 @@ class Pending(Generic[_Call]):
     """A call that has its place in the trace and has not ended. Only its first ending counts."""
 
     def __init__(self, builder: _Builder, call: _Call) -> None:
-        # Count from its own start, so that a pause since then, as for garbage collection, is part of the call.
-        self._builder, self._began = builder, perf_counter() - (time() - (call.started_at or time()))
+        self._builder, self._began = builder, perf_counter()
+        if call.started_at is not None:
+            # Count from its own start, so that a pause since then, as for garbage collection, is part of the call.
+            self._began -= max(time() - call.started_at, 0.0)
         self._call: _Call = call
         self._position, self._step = builder._place(self)
         self.done = False
@@ -97,11 +99,16 @@ class PendingLLMCall(Pending[LLMCall]):
                 step.
         """
         self._builder._steps.update(dict.fromkeys(tool_call_ids, self._step))
-        usage: dict[str, int | None] = {}
-        if input_tokens or output_tokens:  # no call is free: SDKs report missing usage as zeros
-            usage |= {"input_tokens": input_tokens, "output_tokens": output_tokens}
-            usage |= {"cached_tokens": cached_tokens, "cache_write_tokens": cache_write_tokens}
-        self._end(model=model or self._call.model, output_text=output_text, **usage)
+        if not input_tokens and not output_tokens:  # no call is free: SDKs report missing usage as zeros
+            input_tokens = output_tokens = cached_tokens = cache_write_tokens = None
+        self._end(
+            model=model or self._call.model,
+            output_text=output_text,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cached_tokens=cached_tokens,
+            cache_write_tokens=cache_write_tokens,
+        )
 
     def fail(self, error: BaseException | str) -> None:
         """End it with an error.
