@@ -39,7 +39,7 @@ def summarize(
     if results.scores:
         lines.append(f"Mean scores: {listing(list(results.scores), lambda name: _mean(results, name))}")
     modes, worst, notes = _mode_lines(results, baseline), _worst_cases(results), _notes(results, words)
-    steps = _next_steps(results, baseline, agent, cases, log)
+    steps = _next_steps(results, baseline, worst, agent, cases, log)
     # The notes and the cases share the rest. One line is kept for a verdict, which a command may add.
     room = _MOST_LINES - len(_joined(lines, modes, [*steps, ""]).split("\n")) + (results.verdict is not None)
     room -= 2 * bool(worst)  # a blank line and the headings
@@ -160,7 +160,7 @@ def _notes(results: ResultsData, words: Wording) -> list[str]:
 
 
 def _next_steps(
-    results: ResultsData, baseline: ResultsData | None, agent: str, cases: str, log: str | None
+    results: ResultsData, baseline: ResultsData | None, worst: list[str], agent: str, cases: str, log: str | None
 ) -> list[str]:
     failing = [trial for trial in results.trials if not may_have_passed(trial)]
     path = log or results.trials[0].log_path
@@ -171,7 +171,7 @@ def _next_steps(
         command += f" --baseline {shlex.quote(str(earlier))}"  # or it would not list the modes that are shown here
     lines = [f"Next: {command}" if path else f"Next: add --log run.jsonl to keep the trials, and then {command}"]
     flaky = {trial.case_id: trial for trial in failing if path and results.tallies[trial.case_id].statuses["passed"]}
-    for name in [name for name in _worst_cases(results) if name in flaky][:_MOST_CASES]:
+    for name in [name for name in worst if name in flaky][:_MOST_CASES]:
         if flaky[name].exchanges:
             case = [f"--case={name}"] if name.startswith("-") else ["--case", name]
             lines.append(f"To test a cause: {_command('why', str(path), agent, cases)} {shlex.join(case)}")

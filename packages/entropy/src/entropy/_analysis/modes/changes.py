@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -52,13 +52,12 @@ class _Run:
         self.modes = modes_of(cases.values(), found)
         self._decided = {name: sum(not (one.undecided or one.redrawn) for one in cases[name]) for name in cases}
         self.total = sum(self._decided.values())
-
-    def shown(self, label: Label) -> Counter[str]:
-        return Counter(trial.case_id for trial in self.modes[label].trials) if label in self.modes else Counter()
+        self.shown: dict[Label, Counter[str]] = defaultdict(Counter)  # for each mode, its trials in each case
+        for label, mode in self.modes.items():
+            self.shown[label].update(trial.case_id for trial in mode.trials)
 
     def samples(self, label: Label, names: Iterable[str]) -> list[Sample]:
-        shown = self.shown(label)
-        return [(shown[name], self._decided[name]) for name in names]
+        return [(self.shown[label][name], self._decided[name]) for name in names]
 
 
 def mode_changes(cases: SharedCases) -> list[ModeChange] | None:
@@ -68,14 +67,14 @@ def mode_changes(cases: SharedCases) -> list[ModeChange] | None:
     new, old = map(_Run, (cases.runs.after, cases.runs.before), find(cases.candidate, cases.baseline))
     tests = {}
     for label in old.modes | new.modes if old.total and new.total else ():
-        names = old.shown(label) | new.shown(label)
+        names = old.shown[label] | new.shown[label]
         before, after = old.samples(label, names), new.samples(label, names)
         tests[label] = list(zip(after, before, strict=True)), list(zip(before, after, strict=True))
     family = Family([least_pooled_p(pairs) for both in tests.values() for pairs in both])
     changes = []
     for label, (rises, falls) in tests.items():
         rise, fall = pooled_p(rises), pooled_p(falls)
-        was, now = old.shown(label).total(), new.shown(label).total()
+        was, now = old.shown[label].total(), new.shown[label].total()
         status: Status = "new" if not was else "gone" if not now else "larger" if rise < fall else "smaller"
         confirmed = family.correct(min(rise, fall)) < ALPHA
         if confirmed or not (was and now):
