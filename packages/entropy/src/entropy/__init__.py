@@ -37,10 +37,13 @@ if _typing.TYPE_CHECKING:
     from entropy_core.sdk import *  # noqa: F403
 
     # isort: split
+    from entropy_a2a import A2AAdapter as from_a2a
     from entropy_anthropic import AnthropicAdapter as from_anthropic
     from entropy_autogen import AutoGenAdapter as from_autogen
+    from entropy_claude_agent import ClaudeAgentAdapter as from_claude_agent
     from entropy_command import CommandAdapter as from_command
     from entropy_crewai import CrewAIAdapter as from_crewai
+    from entropy_dspy import DSPyAdapter as from_dspy
     from entropy_google_adk import GoogleADKAdapter as from_google_adk
     from entropy_http import HTTPAdapter as from_http
     from entropy_langchain import LangChainAdapter as from_langchain
@@ -154,11 +157,14 @@ __all__ = [
     "current_trial",
     "excludes",
     "find_adapter",
+    "from_a2a",
     "from_anthropic",
     "from_autogen",
+    "from_claude_agent",
     "from_command",
     "from_crewai",
     "from_custom",
+    "from_dspy",
     "from_factory",
     "from_google_adk",
     "from_http",

@@ -1,0 +1,1 @@
+"""EntroPy's adapter for DSPy."""
