@@ -131,7 +131,7 @@ def stage_for_replay(url):
     client = OpenAI(base_url=f"{url}/v1", api_key="dummy")
 
     def refunder(question):
-        messages = [{"role": "user", "content": question}]
+        messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": question}]
         message = client.chat.completions.create(model="model", messages=messages).choices[0].message
         (call,) = message.tool_calls
         messages += [message, {"role": "tool", "tool_call_id": call.id, "content": call.function.arguments}]

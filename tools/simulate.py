@@ -1,12 +1,24 @@
 """Check EntroPy's statistics by seeded simulation, and print the tables of the manual.
 
 python tools/simulate.py [intervals] [entropy] [gate] [compare] [experiments] [explain] [traces] [causes] [faults]
-    [modes]
+    [modes] [checks]
 """
 
 import argparse
 
-from simulations import causes, compare, entropies, experiments, explain, faults, gate, intervals, long_traces, modes
+from simulations import (
+    causes,
+    checks,
+    compare,
+    entropies,
+    experiments,
+    explain,
+    faults,
+    gate,
+    intervals,
+    long_traces,
+    modes,
+)
 
 STUDIES = {
     "intervals": intervals,
@@ -19,6 +31,7 @@ STUDIES = {
     "causes": causes,
     "faults": faults,
     "modes": modes,
+    "checks": checks,
 }
 
 

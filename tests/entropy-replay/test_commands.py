@@ -1,4 +1,4 @@
-"""``entropy replay`` and ``entropy why``."""
+"""``entropy replay``, ``why``, ``try`` and ``check``."""
 
 import json
 import shlex
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from entropy_cli import main
+from entropy_testing import Fault, Reply
 from forks import ROOT
 
 SHOP = """
@@ -94,6 +95,10 @@ def test_one_trial_is_shown(entropy):
         ("replay run.jsonl shop.py:agent shop.py:cases --case refund --trial 30", "Its last is 7"),
         ("replay run.jsonl shop.py:agent shop.py:cases --no-wire", "has it off"),
         ("why run.jsonl shop.py:agent shop.py:cases --case refnd", "Its cases are 'refund'"),
+        ("check run.jsonl shop.py:agent shop.py:cases --log run.jsonl", "never overwritten"),
+        ("check run.jsonl shop.py:agent shop.py:cases --failed run.jsonl", "chosen by their failures"),
+        ("check run.jsonl shop.py:agent shop.py:cases --margin 20", "write 20 points as 0.2"),
+        ("try run.jsonl shop.py:cases --case refund --variant fix=shop.py:changed", "two or more"),
         ("why run.jsonl shop.py:changed shop.py:cases --case refund", "drifted"),
         (
             f"replay {shlex.quote(str(ROOT / 'tests/released/raw-openai.jsonl'))} shop.py:agent shop.py:cases",
@@ -114,6 +119,42 @@ def test_the_command_that_the_summary_suggests_finds_the_cause(entropy):
     assert code == 0
     assert "after its quote(amount=480), 0 of" in out
     assert "Refunded 48." in out.partition("That passing fork:")[2]
+
+
+def test_why_suggests_try_which_suggests_check(entropy, server):
+    said = entropy("why run.jsonl shop.py:agent shop.py:cases --case refund --max-calls 5")[1].splitlines()[-1]
+    code, out, _ = entropy(said.partition(": entropy ")[2].replace("=AGENT", "=shop.py:changed") + " --trials 2")
+    assert (code, out[:7]) == (0, "Variant")
+    assert out.splitlines()[-1] == "To measure fix: entropy check run.jsonl shop.py:changed shop.py:cases"
+
+
+def test_an_unchanged_agent_is_checked_with_no_call(entropy, server):
+    code, out, err = entropy("check run.jsonl shop.py:agent shop.py:cases --log pr.jsonl --json")
+    found = json.loads(out)
+    assert (code, found["live_calls"], found["reused_calls"], len(server.requests)) == (0, 0, 40, 40)
+    assert "Comparison PASS: every trial was wholly reused" in err and "Warning" not in err
+    assert entropy("compare run.jsonl pr.jsonl")[0] == 0
+
+
+def test_a_check_that_fails_says_what_differed_in_each_report(entropy, server):
+    server.script = lambda _: Reply("No.")
+    code, out, _ = entropy("check run.jsonl shop.py:changed shop.py:cases --report pr.md --report pr.html")
+    assert code == 1
+    for text in (out, Path("pr.md").read_text(), Path("pr.html").read_text()):
+        assert "the system prompt changed, in 8 of 8 trials" in text
+
+
+@pytest.mark.parametrize(("flags", "cause"), [("--budget-tokens 100", "budget"), ("--retries 0", "scripted failure")])
+def test_a_check_that_is_cut_short_exits_with_3_and_the_cause(entropy, server, flags, cause):
+    server.script = server.script if cause == "budget" else lambda _: Fault(503)
+    code, out, _ = entropy(f"check run.jsonl shop.py:changed shop.py:cases --margin 1 {flags}")
+    assert code == 3 and cause in out.splitlines()[-1]
+
+
+def test_a_check_against_a_run_that_stopped_early_prints_no_rate(entropy):
+    entropy("run shop.py:agent shop.py:cases --trials 90 --min-success 0.05 --log gate.jsonl")
+    code, out, _ = entropy("check gate.jsonl shop.py:agent shop.py:cases")
+    assert code == 0 and out.startswith("The baseline stopped early") and "Success" not in out
 
 
 def test_an_unconfirmed_cause_has_exit_code_3(entropy):

@@ -10,6 +10,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
 from simulations import (
     agents,
     causes,
+    checks,
     compare,
     entropies,
     experiments,
@@ -24,6 +25,7 @@ from simulations import (
 __all__ = [
     "agents",
     "causes",
+    "checks",
     "compare",
     "entropies",
     "experiments",

@@ -8,15 +8,25 @@ from ._main import main
 
 if TYPE_CHECKING:
     from ._endpoints import endpoint_options
+    from ._experiment import variant_targets
     from ._loading import cases_options, load_agent, load_cases, selection_options
     from ._messages import held_warnings, tell
-    from ._options import FILE, budget_options, json_option, make_budget, make_suite, suite_options
+    from ._options import (
+        FILE,
+        budget_options,
+        json_option,
+        make_budget,
+        make_rules,
+        make_suite,
+        suite_options,
+        verdict_options,
+    )
     from ._outcome import check_reports, exit_code, was_measured, write_reports
     from ._show import trace_lines
     from ._streams import reserved_stdout
 else:
     # Loaded on first use, so that `main` is running, and gives the exit code, if an import fails.
-    _HOMES = ("._endpoints", "._loading", "._messages", "._options", "._outcome", "._show", "._streams")
+    _HOMES = ("._endpoints", "._loading", "._messages", "._options", "._outcome", "._show", "._streams", "._experiment")
 
     def __getattr__(name):
         if name not in __all__:
@@ -46,12 +56,15 @@ __all__ = [
     "load_cases",
     "main",
     "make_budget",
+    "make_rules",
     "make_suite",
     "reserved_stdout",
     "selection_options",
     "suite_options",
     "tell",
     "trace_lines",
+    "variant_targets",
+    "verdict_options",
     "was_measured",
     "write_reports",
 ]

@@ -39,7 +39,7 @@ def run_experiment(
         _refuse_flags_for_one_run(options)
         reports = [path.absolute() for path in reports]
         check_reports(reports, {"folder of logs": log, "dataset": cases})
-        targets, limits = _targets(first, options["variants"]), make_limits(options)
+        targets, limits = variant_targets(options["variants"], first), make_limits(options)
         suite, budget = make_suite(options), make_budget(options)
         log = log and log.absolute()  # the user's modules may change the current folder
         dataset = load_cases(cases, options)
@@ -90,7 +90,13 @@ def _refuse_flags_for_one_run(options: Mapping[str, Any]) -> None:
             )
 
 
-def _targets(first: str | None, given: Sequence[str]) -> dict[str, str]:
+def variant_targets(given: Sequence[str], first: str | None = None) -> dict[str, str]:
+    """What ``load_agent`` takes for each of two or more variants, by name.
+
+    Args:
+        given: The values of ``--variant``, each as ``NAME=AGENT``.
+        first: An agent with no name, to put before them.
+    """
     # A URL may hold a key, so it is neither a name nor quoted.
     targets = {} if first is None else {load_agent(first).name if is_url(first) else first: first}
     for text in given:

@@ -17,10 +17,9 @@ from ._options import (
     gate_options,
     import_options,
     json_option,
-    limit_options,
     make_gate,
     make_rules,
-    quarantine_option,
+    verdict_options,
 )
 from ._outcome import check_reports, comparison_text, exit_code, write_reports
 from ._streams import reserved_stdout
@@ -35,8 +34,7 @@ _output_option = click.option(
 @_output_option
 @click.option("--baseline", type=FILE, metavar="LOG", help="Show the comparison with this run log.")
 @gate_options
-@limit_options
-@quarantine_option
+@verdict_options
 @import_options
 def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options: Any) -> int:
     """Print the summary of LOG, a run log or an experiment's folder, and write any reports.
@@ -69,8 +67,7 @@ def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options:
 @_output_option
 @click.option("--case", "ids", multiple=True, metavar="ID", help="Compare only this case. Repeatable.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Compare only cases with this tag. Repeatable.")
-@limit_options
-@quarantine_option
+@verdict_options
 @import_options
 @json_option
 def compare(baseline: Path, candidate: Path, paths: tuple[Path, ...], as_json: bool, **options: Any) -> int:

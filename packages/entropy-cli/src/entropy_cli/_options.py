@@ -52,6 +52,8 @@ limit_options = together(
     ),
     click.option("--max-latency-increase", type=float, metavar="SHARE", help="The same for latency."),
 )
+verdict_options = together(limit_options, quarantine_option)
+"""A decorator that adds the flags that ``make_rules`` reads, such as ``--margin``."""
 suite_options = together(
     click.option("--seed", type=int, help="Fixes each trial's seed."),
     click.option("--concurrency", type=int, help="Trials at once.  [default: 16, or 1 if the agent may keep state]"),
@@ -126,7 +128,11 @@ def make_limits(options: Mapping[str, Any]) -> dict[str, float]:
 
 
 def make_rules(options: Mapping[str, Any]) -> dict[str, Any]:
-    """All the keywords for ``Comparison.verdict`` that the flags set."""
+    """Make the keywords for ``Comparison.verdict`` that the flags of ``verdict_options`` set.
+
+    Args:
+        options: The command's keyword arguments.
+    """
     if (margin := options["margin"]) is not None and not 0 < margin <= 1:
         raise UsageError(f"--margin takes a share above 0 and at most 1, not {margin:g}: write 20 points as 0.2.")
     return {**make_limits(options), "margin": margin, "quarantine": options["quarantine"]}

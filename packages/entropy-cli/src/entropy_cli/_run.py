@@ -22,13 +22,12 @@ from ._options import (
     budget_options,
     gate_options,
     json_option,
-    limit_options,
     make_budget,
     make_gate,
     make_rules,
     make_suite,
-    quarantine_option,
     suite_options,
+    verdict_options,
 )
 from ._outcome import check_reports, comparison_text, exit_code, same_file, was_measured, write_reports
 from ._streams import reserved_stdout
@@ -52,8 +51,7 @@ from ._streams import reserved_stdout
     metavar="LOG",
     help="Compare with this run log, and pass only if no worse. A gate then needs as many trials.",
 )
-@limit_options
-@quarantine_option
+@verdict_options
 @experiment_options
 @json_option
 @budget_options

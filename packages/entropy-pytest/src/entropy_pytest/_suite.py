@@ -4,13 +4,20 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from entropy import Comparison, Gate, Results, Suite, UsageError, compare, current_trial, printable
+from entropy import Case, Comparison, Gate, Results, Suite, UsageError, compare, current_trial, printable
+from entropy.tools import install_command
 
 from ._figures import attach, headline
+
+if TYPE_CHECKING:
+    from entropy_replay import Check
 
 
 class ReportingSuite(Suite):
@@ -58,6 +65,30 @@ class ReportingSuite(Suite):
         __tracebackhide__ = True
         return self._judge(await super().arun(*args, **self._with_gate(options)))
 
+    def check(self, agent: Any, dataset: Iterable[Case], **options: Any) -> "Check":
+        """Run ``entropy_replay.check`` against the baseline, and fail the test unless it passes."""
+        __tracebackhide__ = True
+        return self._judge_check(self._replay().check(agent, dataset, **self._for_check(options)))
+
+    async def acheck(self, agent: Any, dataset: Iterable[Case], **options: Any) -> "Check":
+        __tracebackhide__ = True
+        return self._judge_check(await self._replay().acheck(agent, dataset, **self._for_check(options)))
+
+    def _replay(self) -> ModuleType:
+        if self._baseline is None:
+            raise UsageError("A check needs a run whose replies to reuse. Pass baseline= to entropy_suite.")
+        if find_spec("entropy_replay") is None:
+            raise UsageError(f"A check needs the replay extra. Install it with: {install_command('replay')}")
+        return import_module("entropy_replay")
+
+    def _for_check(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"baseline": self._baseline, "suite": self, "quarantine": self._quarantine} | options
+
+    def _judge_check(self, checked: "Check") -> "Check":
+        __tracebackhide__ = True
+        self._judge(checked.results)
+        return checked
+
     def _with_gate(self, options: dict[str, Any]) -> dict[str, Any]:
         gate = options.get("until")
         if not isinstance(gate, Gate):
@@ -84,4 +115,7 @@ class ReportingSuite(Suite):
             if comparison is not None:
                 summary += f", {comparison.difference * 100:+.1f} points against the baseline"
                 more |= {"difference": comparison.difference, "comparison": comparison.verdict(**self._limits).status}
+            if reuse := results.run_info.reuse:
+                summary += f", {reuse['live_calls']:,} live calls and {reuse['reused_calls']:,} reused"
+                more |= {name: reuse[name] for name in ("live_calls", "reused_calls")}
             attach(self._item, results, results.verdict, summary, seed=results.seed, **more)

@@ -1,17 +1,32 @@
-"""Replay a recorded trial with no model call, fork it, and find the step that made it fail."""
+"""Replay or fork a recorded trial, find the step that made it fail, try fixes there, and check a change."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Cause", "afind_cause", "afork", "areplay", "find_cause", "fork", "replay"]
+__all__ = [
+    "Cause",
+    "Check",
+    "acheck",
+    "afind_cause",
+    "afork",
+    "areplay",
+    "check",
+    "find_cause",
+    "fork",
+    "replay",
+    "try_fixes",
+]
 
 if TYPE_CHECKING:
     from ._cause import Cause
+    from ._checking import Check, acheck, check
     from ._finding import afind_cause, find_cause
     from ._running import afork, areplay, fork, replay
+    from ._trying import try_fixes
 else:
     # Every run imports this package for its plugin, and most replay nothing.
-    _HOMES = {"Cause": "._cause", "find_cause": "._finding", "afind_cause": "._finding"}
+    _HOMES = {"Cause": "._cause", "find_cause": "._finding", "afind_cause": "._finding", "try_fixes": "._trying"}
+    _HOMES |= dict.fromkeys(("Check", "acheck", "check"), "._checking")
 
     def __getattr__(name):
         if name not in __all__:

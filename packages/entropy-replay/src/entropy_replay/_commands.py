@@ -2,8 +2,7 @@
 
 import json
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ from click.core import ParameterSource
 
 import entropy_cli as cli
 from entropy import Results, Trial, UsageError, printable
-from entropy.sdk import brief
 from entropy.tools import count
 
+from ._arguments import chosen_trial, command_line, logged_trials, unlisted
 from ._recorded import DRIFTED, require_replayable, was_cut_short
 from ._running import plan_replay
 
@@ -23,19 +22,7 @@ _MOST_LISTED = 20
 _MOST_INDEXES = 3
 
 
-def _unlisted(*names: str) -> Callable[[click.Command], click.Command]:
-    """Keep out of a command's help those flags of a suite that it ignores or refuses."""
-
-    def hide(command: click.Command) -> click.Command:
-        for option in command.params:
-            if isinstance(option, click.Option) and option.name in names:
-                option.hidden = True
-        return command
-
-    return hide
-
-
-@_unlisted("seed", "wire", "prices")
+@unlisted("seed", "wire", "prices")
 @click.command(short_help="Run logged trials again, with no model call.")
 @click.argument("log", type=cli.FILE)
 @click.argument("agent")
@@ -59,7 +46,7 @@ def replay(log: Path, agent: str, cases: Path, index: int | None, reports: tuple
         if index is not None and len(options["case_ids"]) != 1:
             raise UsageError("--trial is the number of a trial within one case. Name that case with --case.")
         run = Results.load(log)
-        logged = _logged(run, log, options["case_ids"], index)
+        logged = logged_trials(run, log, options["case_ids"], index)
         whole = logged if index is not None else [trial for trial in logged if not was_cut_short(trial)]
         require_replayable(whole or logged)
         suite = cli.make_suite(options)
@@ -89,7 +76,7 @@ def replay(log: Path, agent: str, cases: Path, index: int | None, reports: tuple
         return cli.FINE if results.complete else cli.UNDECIDED
 
 
-@_unlisted("wire", "prices", "executor", "scheduler")
+@unlisted("wire", "prices", "executor", "scheduler")
 @click.command(short_help="Find the model reply that made a trial fail.")
 @click.argument("log", type=cli.FILE)
 @click.argument("agent")
@@ -109,9 +96,7 @@ def why(log: Path, agent: str, cases: Path, case_id: str, index: int | None, max
     from ._finding import find_cause  # it needs SciPy, which `entropy --help` should not wait for
 
     with cli.reserved_stdout() as stdout:
-        logged = _logged(Results.load(log), log, [case_id], index)
-        trial = _typical_failure(logged) if index is None else logged[0]
-        require_replayable([trial])
+        trial = chosen_trial(log, case_id, index)
         suite = cli.make_suite(options)
         dataset, bound = cli.load_cases(cases, options), cli.load_agent(agent)
 
@@ -129,40 +114,11 @@ def why(log: Path, agent: str, cases: Path, case_id: str, index: int | None, max
         lines = [str(cause)]
         if cause.alternative is not None:
             lines += ["", "That passing fork:", *list(cli.trace_lines(cause.alternative, 100))[1:]]
+        flags = [f"--case={case_id}", f"--trial={trial.index}", f"--at={cause.call or 0}"]
+        flags += ["--variant", f"now={agent}", "--variant", "fix=AGENT"]
+        lines += ["", f"To try a fix from there: {command_line('try', [log, cases], flags)}"]
         click.echo("\n".join(lines), sys.stderr if options["as_json"] else stdout)
         return cli.FINE if cause.confirmed else cli.UNDECIDED
-
-
-def _logged(results: Results, log: Path, case_ids: Sequence[str], index: int | None) -> list[Trial]:
-    if not results.trials:
-        raise UsageError(f"{log} holds no trials.")
-    for case_id in case_ids:
-        if case_id not in results.cases:
-            known = ", ".join(map(brief, list(results.cases)[:5])) + (", ..." if len(results.cases) > 5 else "")
-            raise UsageError(f"{log} has no trial of case {brief(case_id)}. Its cases are {known}.")
-    trials = [trial for trial in results.trials if not case_ids or trial.case_id in case_ids]
-    chosen = [trial for trial in trials if index in (None, trial.index)]
-    if not chosen:
-        raise UsageError(f"That case has no trial {index} in {log}. Its last is {trials[-1].index}.")
-    return chosen
-
-
-def _typical_failure(trials: Sequence[Trial]) -> Trial:
-    """A trial that failed the commonest criterion by the commonest path. Timeouts are chosen last."""
-    failed = [trial for trial in trials if not (trial.passed or trial.undecided)]
-    if not failed:
-        raise UsageError(f"No trial of case {brief(trials[0].case_id)} failed, so there is no cause to find.")
-    criteria = Counter(trial.criterion for trial in failed)
-    paths = Counter((trial.criterion, trial.path) for trial in failed)
-    return max(
-        failed,
-        key=lambda one: (
-            bool(one.exchanges),
-            not was_cut_short(one),
-            criteria[one.criterion],
-            paths[one.criterion, one.path],
-        ),
-    )
 
 
 def _changes(recorded: Sequence[Trial], results: Results) -> dict[str, list[Trial]]:
@@ -186,8 +142,8 @@ def _summary(results: Results, changes: dict[str, list[Trial]], left_out: int) -
     groups = list(alike.items())
     for (case_id, reason), indexes in groups[:_MOST_LISTED]:
         yield f"  {printable(case_id, 40)}, {_trials(indexes)}: {printable(reason, 300)}"
-    if unlisted := sum(len(indexes) for _, indexes in groups[_MOST_LISTED:]):
-        yield f"  ... and {count(unlisted, 'more trial')}"
+    if more := sum(len(indexes) for _, indexes in groups[_MOST_LISTED:]):
+        yield f"  ... and {count(more, 'more trial')}"
     if left_out:
         yield f"Left out: {count(left_out, 'trial')} that a timeout or the provider cut short."
 

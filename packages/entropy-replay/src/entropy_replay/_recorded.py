@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from entropy import Trial, UsageError
-from entropy.sdk import brief
+from entropy.sdk import brief, require_whole
+from entropy.tools import Recording
 
 DRIFTED = "drifted"  # how the reason of a trial that left its record starts
 
@@ -37,6 +38,14 @@ def require_replayable(trials: Iterable[Trial]) -> None:
             "read, leaves no record. Serve the model over HTTP, and start threads with a ThreadPoolExecutor. A program "
             "must be given its model's base URL, and the calls of an agent behind a URL cannot be seen."
         )
+
+
+def checked_call(recording: Recording, at: object) -> int:
+    """The number of a call to go live from."""
+    if (call := require_whole("at", at, 0)) > (replies := len(recording.steps)):
+        case = brief(recording.trial.case_id)
+        raise UsageError(f"at={call} is past the end of this trial of case {case}. Choose from 0 to {replies}.")
+    return call
 
 
 def _title(trial: Trial) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import random
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,11 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from entropy import BaseAdapter, Case, Dataset, EntropyWarning, Results, Suite, Trial, UsageError
-from entropy.sdk import TrialContext, brief, find_adapter, intercepted, require_whole
-from entropy.tools import Evidence, Forker, Recording, Replayer, count
+from entropy.sdk import TrialContext, find_adapter, intercepted, require_whole
+from entropy.tools import Evidence, Forker, Recording, Replayer, count, fresh_seed
 
 from ._debugger import DebuggingReplayer
-from ._recorded import require_replayable, was_cut_short
+from ._recorded import checked_call, require_replayable, was_cut_short
 
 
 class Plan(NamedTuple):
@@ -159,7 +158,7 @@ def plan_replay(
     recorded = {(trial.case_id, trial.index): trial for trial in chosen}
     if len(recorded) < len(chosen):
         raise UsageError("Two trials have the same case id and index. Replay the trials of one run at a time.")
-    runs = _suite_for(chosen, suite, varies)
+    runs = suite_for(chosen, suite, varies)
     if pdb:
         runs.concurrency = 1
     if pdb or (suite is None and len(chosen) == 1 and chosen[0].status != "timeout"):
@@ -178,7 +177,7 @@ class Forks:
     ) -> None:
         require_replayable([trial])
         self.recording = Recording(trial)
-        self.agent, self.suite = find_adapter(agent)(), _suite_for([trial], suite, varies)
+        self.agent, self.suite = find_adapter(agent)(), suite_for([trial], suite, varies)
         self._evidence = Evidence([], self.suite.varies)
         self.cases = (
             dataset if isinstance(dataset, Dataset) else Dataset([dataset] if isinstance(dataset, Case) else dataset)
@@ -186,12 +185,11 @@ class Forks:
         self._batches = 0
 
     def plan(self, at: int, trials: int, admit: Callable[[], bool] | None = None, loose: bool = False) -> Plan:
-        at, trials = require_whole("at", at, 0), require_whole("trials", trials, 1)
-        case_id, replies = self.recording.trial.case_id, len(self.recording.steps)
-        if at > replies:
-            raise UsageError(
-                f"at={at} is past the end of this trial of case {brief(case_id)}. Choose from 0 to {replies}."
-            )
+        at, trials, case_id = (
+            checked_call(self.recording, at),
+            require_whole("trials", trials, 1),
+            self.recording.trial.case_id,
+        )
         self._batches += 1
         make = partial(_forker, self.recording, self._evidence, at, self._batches, admit, loose)
         return Plan(
@@ -214,10 +212,8 @@ def _forker(
     loose: bool,
     trial: TrialContext,
 ) -> Forker:
-    # The suite's own seed for this fork will not do: it may be the very seed that the recorded trial had.
-    key = f"fork {trial.seed} {recording.trial.seed} {at} {batch}".encode()
-    fresh_seed = int.from_bytes(hashlib.blake2b(key, digest_size=8).digest()) >> 1
-    return Forker(recording, trial, evidence, at, fresh_seed, admit, loose)
+    seed = fresh_seed("fork", trial.seed, recording.trial.seed, at, batch)
+    return Forker(recording, trial, evidence, at, seed, admit, loose)
 
 
 def _whole_trials(results: Results) -> list[Trial]:
@@ -230,7 +226,7 @@ def _whole_trials(results: Results) -> list[Trial]:
     return whole
 
 
-def _suite_for(trials: Sequence[Trial], given: Suite | None, varies: str | Iterable[str]) -> Suite:
+def suite_for(trials: Sequence[Trial], given: Suite | None, varies: str | Iterable[str]) -> Suite:
     """A copy of the suite that seeds the global generators if the recorded run did."""
     if not isinstance(given, Suite | None):
         raise UsageError("suite= takes a Suite, such as Suite(concurrency=4).")

@@ -40,9 +40,14 @@ class Changes:
     @property
     def reason(self) -> str:
         """Why the comparison passes or does not. An experiment with no margin passes nothing, and says nothing."""
-        if self.verdict and self.comparison.paired and self._margin == 1:
+        if self.verdict and self.comparison.paired and not self.reuse and self._margin == 1:
             return ""
         return self._quote.line(self.verdict.reason, 1500)
+
+    @property
+    def reuse(self) -> list[str]:
+        """What a check reused, and what first differed."""
+        return [self._quote.line(line, 600) for line in self.comparison.reuse]
 
     def marks(self) -> dict[str, list[str]]:
         """The cases that the comparison names, by what it says of them."""

@@ -95,6 +95,7 @@ def _run_blocks(story: Story) -> Iterator[str]:
         yield f"**{changes.title}.** {changes.lead}"
         if changes.reason:
             yield f"**Comparison {changes.verdict.status.upper()}:** {_prose(changes.reason)}"
+        yield from _bullets(changes.reuse)
     if not results.trials:
         yield "No trials."
         yield from _bullets(story.notes)

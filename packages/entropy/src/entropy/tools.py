@@ -9,6 +9,8 @@ from entropy_wire.dialects import Completion
 from entropy_wire.dialects.known import read_completion
 from entropy_wire.dialects.messages import read_messages
 from entropy_wire.replaying.forking import Forker
+from entropy_wire.replaying.keeping import Keeper
+from entropy_wire.replaying.matching import fresh_seed
 from entropy_wire.replaying.player import Replayer
 from entropy_wire.replaying.recording import Recording
 from entropy_wire.replaying.tokens import Evidence
@@ -17,18 +19,24 @@ from ._hooks import plugin_commands
 from ._importing import import_named
 from ._install import install_command
 from ._results.wording import count, dollars, duration, percent, span
+from ._running.suite import check_session
+from ._running.wrong_call import first_wrong_call
 
 __all__ = [
     "Completion",
     "Evidence",
     "Forker",
+    "Keeper",
     "PromptMessage",
     "Recording",
     "Replayer",
+    "check_session",
     "count",
     "dollars",
     "duration",
     "fault_kind",
+    "first_wrong_call",
+    "fresh_seed",
     "import_named",
     "install_command",
     "percent",

@@ -14,6 +14,7 @@ from ..adapters.recording import marked_tools
 from ..cases import Case, forbidden_names
 from ..grading.grade import Grade
 from ..grading.tools import FORBIDDEN_CALL, MISSING_CALL, bare_name
+from ..records.events import metered
 from ..records.exchange import Retried
 from ..records.run import AgentRun, has_unread_call
 from ..tracing.scope import AttemptScope
@@ -38,15 +39,17 @@ class Spending(NamedTuple):
     """What all the attempts at one trial have spent, and how many of their calls were sent again."""
 
     own: Usage = NO_USAGE
-    others: Usage = NO_USAGE  # its judges', its user's and its setup's
+    paid: Usage = NO_USAGE  # with its judges', its user's and its setup's calls, and without those that were reused
     retried: Mapping[tuple[str, int | None], int] = {}
 
     def plus(self, run: AgentRun, scope: AttemptScope, report: Report) -> Spending:
         extra, price = [*scope.extra, *report.other_calls], scope.wire.price
         own = usage_of([*run.llm_calls, *(call for caller, call in extra if caller == "agent")], price)
+        unknown, every = UNKNOWN_USAGE if scope.lacks_models else NO_USAGE, [*run.llm_calls, *(c for _, c in extra)]
+        paid = usage_of((call for call in every if not call.reused), price)._replace(calls=len(metered(every)))
         return Spending(
-            self.own.plus(own.plus(UNKNOWN_USAGE) if scope.lacks_models else own),
-            self.others.plus(usage_of((call for caller, call in extra if caller != "agent"), price)),
+            self.own.plus(own).plus(unknown),
+            self.paid.plus(paid).plus(unknown),
             Counter(self.retried) + Counter(report.retried) if report.retried else self.retried,
         )
 
@@ -96,7 +99,7 @@ class TrialMaker:
         """The facts with what the attempt's calls show, or fail to show."""
         scope, exchanges = attempt.scope, report.exchanges
         return facts._replace(
-            budgeted=spent.own.plus(spent.others) if spent.others.calls else None,
+            budgeted=None if spent.paid == spent.own else spent.paid,
             lacks_calls=scope.lacks_models,
             forbids=self._forbids(attempt),
             tools_seen=_tools_seen(attempt, run, report),

@@ -46,6 +46,7 @@ class ModelReply:
         recorded: Whether it is from a record, which already shows the work of the interceptors further in. They still
             see the call, so that they keep their counts, but what they return is ignored.
         counted: Whether its tokens and cost count, as if the model had just given it.
+        reused: Like ``counted``, but the call is marked as one that nobody paid for, and a budget leaves it out.
     """
 
     body: bytes
@@ -55,6 +56,7 @@ class ModelReply:
     cut: bool = False
     recorded: bool = False
     counted: bool = False
+    reused: bool = False
 
     @classmethod
     def error(cls, request: ModelRequest, status: int, message: str, **headers: str) -> ModelReply:

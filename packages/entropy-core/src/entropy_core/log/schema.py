@@ -68,6 +68,8 @@ def header_line(
         "variant": info.variant,
         "experiment": experiment if info.variants else None,
         "choices": [{k: None if v is None else sorted(v) for k, v in one._asdict().items()} for one in info.choices],
+        "chosen": dict(info.chosen),
+        "reuse": info.reuse,
         "commit": info.commit,
         "versions": versions,
         "settings": settings
@@ -88,7 +90,8 @@ def groups_line(info: RunInfo, equivalent: str | None) -> Line:
 
 
 def end_line(info: RunInfo, stop_reason: str | None) -> Line:
-    return {"type": "end", "stopped_early": info.stopped_early, "stop_reason": stop_reason, "notes": list(info.notes)}
+    line = {"type": "end", "stopped_early": info.stopped_early, "stop_reason": stop_reason, "notes": list(info.notes)}
+    return line | {"reuse": info.reuse}
 
 
 def with_text_masked(line: Line, redact: Redact) -> Line:
@@ -175,7 +178,7 @@ def trial_line(trial: Trial, encode: Encoder) -> Line:
 
 # Paths are made of these, and have to be the same on a machine with other secrets.
 _NAMES = frozenset({"type", "kind", "origin", "name", "agent", "sender", "recipient"})
-_LEFT_OUT = {"origin": "reported", "branch": (), "turn": 0}
+_LEFT_OUT = {"origin": "reported", "branch": (), "turn": 0, "reused": False}
 _SPECIAL = frozenset({*_NAMES, *_LEFT_OUT, "arguments"})
 
 

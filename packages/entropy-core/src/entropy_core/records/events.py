@@ -56,6 +56,7 @@ class LLMCall(Record):
         response_model: The model that answered, as its reply names it.
         host: Where the request went, if the wire read it.
         cost: The list price of its reply in US dollars, if the wire saw it and the price is known.
+        reused: Whether ``entropy check`` took its reply from the baseline. Tokens and cost are then the baseline's.
     """
 
     model: str = ""
@@ -76,6 +77,7 @@ class LLMCall(Record):
     response_model: str | None = None
     host: str | None = None
     cost: float | None = None
+    reused: bool = False
 
     def __iter__(self) -> Any:
         return iter((vars(self) | {"input_text": self.input_text}).items())

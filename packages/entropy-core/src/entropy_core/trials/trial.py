@@ -72,7 +72,7 @@ class Facts(NamedTuple):
     error_kind: ErrorKind | None = None
     usage: Usage = NO_USAGE
     notes: tuple[str, ...] = ()
-    budgeted: Usage | None = None  # all that it spent, where its judges, user or setup spent some too
+    budgeted: Usage | None = None  # all that was paid for, if that is not ``usage``, as when it has a judge
     in_doubt: bool = False  # it may have failed for a blocked event loop, or in pytest for an outage
     lacks_calls: bool = False  # a model call that may have been its own is in no trace
     forbids: Forbids | None = None

@@ -1,4 +1,4 @@
-"""Checks that trials can be replayed and forked. They alone need entropy-replay, so they import it as they run."""
+"""Checks that trials can be replayed, forked and reused. They alone need entropy-replay, and import it late."""
 
 import asyncio
 from dataclasses import replace
@@ -66,6 +66,33 @@ async def _fork(bench: Bench, agent: Any, cases: list[Case], trial: Trial, at: i
     require_equal("Distinct answers of the trial and its forks", len(answers), trials + 1)
 
 
+async def _check(bench: Bench, agent: Any, cases: list[Case], baseline: Results, live: int) -> None:
+    """A check must send ``live`` requests. An agent with no tools and no system prompt is always live here."""
+    from entropy_replay import acheck
+
+    sent, calls = len(bench.server.conversations), sum(len(trial.exchanges or ()) for trial in baseline.trials)
+    bare = not any(request.tools or request.system for request in bench.server.conversations)
+    checked = await acheck(agent, cases, baseline, _suite(bench), progress=False)
+    live = calls if bare else live
+    require_equal(f"Requests received from a check ({checked.changes})", len(bench.server.conversations) - sent, live)
+    require_equal("Its live and reused calls", (checked.live_calls, checked.reused_calls), (live, calls - live))
+    for before, again in zip(baseline.trials, checked.results.trials, strict=True):
+        require(again.passed, f"A checked trial failed: {again.reason}")
+        if not live:
+            require_equal("A checked trial", _outline(again), _outline(before))
+            require_equal("Its tokens", again.input_tokens, before.input_tokens)
+            require(all(call.reused for call in again.run.llm_calls), "A reused call is not marked as one.")
+
+
+async def a_check_reuses_what_has_not_changed(bench: Bench) -> None:
+    require(find_spec("entropy_replay"), f"This check needs the replay extra: {install_command('replay')}")
+    talk = Case(turns=[question(2), question(52)]) if bench.can.conversations else Case(question(2))
+    cases, bench.server.script = [Case(question(1), id="first"), talk], _never_the_same
+    baseline = await _suite(bench).arun(bench.given, cases, trials=1, progress=False)
+    await _check(bench, bench.given, cases, baseline, live=0)
+    await _check(bench, bench.given, [Case(question(5), id="first"), talk], baseline, live=bench.requests_per_turn)
+
+
 async def trials_replay_and_fork(bench: Bench) -> None:
     talk = Case(turns=[question(2), question(52)]) if bench.can.conversations else Case(question(2))
     cases = [Case(question(1), id="first"), Case(question(3)), Case(question(4)), talk]
@@ -94,3 +121,4 @@ async def streamed_sub_agents_replay_and_fork(bench: Bench) -> None:
     recorded = await _record_and_replay(bench, agent, cases, 2)
     require(all(recorded.trials[0].run.output), f"A sub-agent failed: {recorded.trials[0].run.output}")
     await _fork(bench, agent, cases, recorded.trials[0], 1, 2)
+    await _check(bench, agent, cases, recorded, live=0)

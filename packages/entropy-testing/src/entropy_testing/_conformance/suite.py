@@ -31,7 +31,11 @@ _OPTIONAL: dict[str, list[_Body]] = {
         wire.an_injected_model_fault_is_the_agents_own,
     ],
     "no_wire": [wire.without_the_wire_tokens_are_right, wire.without_the_wire_a_fault_has_its_kind_and_its_trace],
-    "replay": [replays.trials_replay_and_fork, replays.streamed_sub_agents_replay_and_fork],
+    "replay": [
+        replays.trials_replay_and_fork,
+        replays.streamed_sub_agents_replay_and_fork,
+        replays.a_check_reuses_what_has_not_changed,
+    ],
     "tool_faults": [
         interception.an_injected_exception_is_the_same_as_a_real_one,
         interception.an_interceptor_can_replace_a_tool_or_its_result,

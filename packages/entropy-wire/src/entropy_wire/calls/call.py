@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from time import time
 from typing import Any
 
@@ -33,6 +34,7 @@ class WireCall:
     fault: ProviderFault | None = None
     cut = False  # the connection broke
     served = False  # an interceptor gave the reply, and no model was called
+    reused = False  # it was served, and counts what it cost when it was recorded
     changed = False  # the reply is an interceptor's, whether or not a model was called
     invented = False  # the interceptor did not take it from a record
     following = False  # its reply is a stream, which the caller reads
@@ -89,7 +91,8 @@ class WireCall:
         """Use an interceptor's reply. If the model replied too, its usage is still what the call cost."""
         billed, self.changed, self.invented = self._billed, True, not reply.recorded
         self.got(reply.status, {"content-type": reply.content_type}, reply.body)
-        self._billed, self.fault = self.completion if reply.counted else billed, None
+        self._billed, self.fault = self.completion if reply.counted or reply.reused else billed, None
+        self.reused = reply.reused
         self.served &= not reply.counted
         if reply.cut:
             self.error, self.cut = "an interceptor cut the reply off", True
@@ -120,12 +123,12 @@ class WireCall:
                 on_end()
 
     def event(self) -> LLMCall:
-        billed, prompt = self._billed, self.prompt
+        billed, prompt, free = self._billed, self.prompt, self.served and not self.reused
         return LLMCall(
             model=self.completion.fallback or prompt.model,
             input_text=self.input_text,
             output_text=self.completion.text,
-            **{"input_tokens": 0, "output_tokens": 0} if self.served else _tokens(billed),
+            **{"input_tokens": 0, "output_tokens": 0} if free else _tokens(billed),
             latency_ms=max((self.ended_at or time()) - self.started_at - self.waited, 0.0) * 1000,
             error=self.error if self.ended_at else UNFINISHED,
             started_at=self.started_at,
@@ -133,13 +136,15 @@ class WireCall:
             branch=self.branch,
             response_model=self.completion.model,
             host=self.host,
-            cost=0.0 if self.served else reply_price(prompt, billed, self.url),
+            cost=0.0 if free else reply_price(prompt, billed, self.url),
+            reused=self.reused,
         )
 
     def other_models(self) -> list[LLMCall]:
         """What the provider billed for the models that it asked on the way, such as an advisor."""
         costs = ((part, reply_price(self.prompt, part, self.url, part.model)) for part in self._billed.other_models)
-        return [LLMCall(model=part.model or "", host=self.host, cost=cost, **_tokens(part)) for part, cost in costs]
+        call = partial(LLMCall, host=self.host, reused=self.reused)
+        return [call(model=part.model or "", cost=cost, **_tokens(part)) for part, cost in costs]
 
     def exchange(self, lost: bool) -> Exchange:
         return Exchange(

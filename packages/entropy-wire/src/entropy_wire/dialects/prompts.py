@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -105,6 +106,11 @@ def _read_part(data: bytes, value: Any, message: PromptMessage) -> _Part:
     return _Part(exact, part_digest(text), text, message, line and f"{message.role}: {line}")
 
 
+def is_streamed(parts: Sequence[str]) -> bool:
+    """Whether the request that has these parts asks for a stream."""
+    return re.match(r'{"model":"(?:[^"\\]|\\.)*","stream":true', parts[0]) is not None
+
+
 def part_digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=8).hexdigest()
 
@@ -137,10 +143,11 @@ def what_changed(old: RequestDigests, new: Prompt) -> str:
     return "nothing" if old.parts == new.digests.parts else message_count(old, new)
 
 
-def part_name(prompt: Prompt, index: int) -> str:
+def part_name(prompt: Prompt, index: int, numbered: bool = True) -> str:
     if index < 2:
         return ("the model or its settings", "the tools")[index]
-    return f"message {index - 1} ({_about(prompt.messages, index - 2)})"
+    about = _about(prompt.messages, index - 2)
+    return f"message {index - 1} ({about})" if numbered else about
 
 
 def message_count(old: RequestDigests, new: Prompt) -> str:

@@ -126,7 +126,7 @@ def _enrich(own: Entry, other: Entry, reporter: Reported) -> None:
     update: dict[str, Any] = {} if reporter.framework or event.branch else {"branch": seen.branch}
     if isinstance(event, LLMCall) and isinstance(seen, LLMCall):
         if other.call is not None or seen.host is not None:
-            update |= {"response_model": seen.response_model, "host": seen.host, "cost": seen.cost}
+            update |= {name: getattr(seen, name) for name in ("response_model", "host", "cost", "reused")}
         first, second = map(vars, (seen, event) if other.span is own else (event, seen))
         update |= {name: first[name] or second[name] for name in ("input_text", "output_text")}
         if None not in (seen.input_tokens, seen.output_tokens) or (other.call and other.call.completion.unread):

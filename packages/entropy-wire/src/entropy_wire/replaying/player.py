@@ -1,32 +1,28 @@
 """The interceptor that serves recorded replies, and notices when a trial leaves its record."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable
 from typing import Any
 
-from entropy_core.intercepting.interceptors import Interceptor, ModelReply, ModelRequest
-from entropy_core.records.exchange import Exchange
+from entropy_core.intercepting.interceptors import ModelReply, ModelRequest
 from entropy_core.records.run import AgentRun
 from entropy_core.runtime.current import TrialContext
 
 from ..dialects import Prompt
 from ..dialects.prompts import message_count, part_name
-from .order import ReplyOrder
+from .matching import Matcher
 from .recording import Recording, unseen_model
-from .sameness import Difference, Sameness
+from .sameness import Difference
 from .tokens import Evidence
 
 DRIFTED = "drifted"
-FORKED = "forked"  # in a run's metadata: each call at which it took a fresh seed, and that seed
-_NO_PAUSE = {"retry-after-ms": "1"}  # the wait for a recorded failure to pass is not worth repeating
 
 
 class Refused(Exception):
     """Stops a model call that a replay can neither serve nor let through."""
 
 
-class Replayer(Interceptor):
+class Replayer(Matcher):
     """Serves each request the reply that was recorded for it, and lets none reach a model.
 
     A request is matched by what it says and never by its order, which differs between runs of parallel work. A trial
@@ -39,20 +35,11 @@ class Replayer(Interceptor):
     """
 
     def __init__(self, recording: Recording, trial: TrialContext, evidence: Evidence) -> None:
-        self._recording, self._exchanges = recording, recording.exchanges
-        self._kept = self._keeps()
-        self._sameness = Sameness(recording, evidence)
-        self._unclaimed = list(range(len(self._exchanges)))
-        self._order = ReplyOrder(self._exchanges[: self._kept])
-        self._lock = threading.RLock()
+        super().__init__(recording, trial, evidence)
         self._fault: str | None = None
         self._refused = False
         self._ending = ""
-        if recording.trial.seed is not None:
-            trial.reseed(recording.trial.seed)
-        self._trial, run = trial, recording.trial.run
-        self._forkings = run.metadata.get(FORKED, ())
-        if model := unseen_model(run):
+        if model := unseen_model(recording.trial.run):
             self._drift(f"a call to {model} was not read on the wire, so it has no recorded reply")
 
     async def before_turn(self, input: Any) -> Any:
@@ -89,10 +76,6 @@ class Replayer(Interceptor):
         self._require_proof()
         return self._fault
 
-    def _keeps(self) -> int:
-        """How many of the first exchanges are to be served."""
-        return len(self._exchanges)
-
     def _serves(self, position: int) -> bool:
         return position < self._kept
 
@@ -108,55 +91,26 @@ class Replayer(Interceptor):
         return [at for at, one in unclaimed if one.ok and one.caller in ("agent", "user")]
 
     def _match(self, request: ModelRequest) -> int | None:
-        """Find the recorded call with the same request, and mark it as used."""
-        now = request.prompt.digests
-        own = [at for at in self._unclaimed if self._exchanges[at].caller == request.caller]
-        for at in sorted(own, key=lambda at: self._exchanges[at].request.exact != now.exact):
-            if (found := self._explained(at, request)) is not None:
-                return self._claim(at, request, found)
-        # Some frameworks tell a later agent what parallel ones did, in an order that a millisecond can decide.
-        for at in filter(self._order.follows_parallel_calls, own):
-            one = self._exchanges[at]
-            if _only_texts_moved(one, request.prompt) and self._sameness.same_place(one, request):
-                return self._claim(at, request, Difference())
+        if (position := super()._match(request)) is not None:
+            return position
         # Of the tries that a client made by itself, only the last is recorded.
         failed = (at for at, one in enumerate(self._exchanges) if not one.ok and one.caller == request.caller)
         return max((at for at in failed if self._explained(at, request) is not None), default=None)
 
-    def _explained(self, position: int, request: ModelRequest) -> Difference | None:
-        one, now = self._exchanges[position], request.prompt.digests
-        if one.request.exact != now.exact and len(one.request.parts) != len(now.parts):
-            return None
-        found = self._sameness.compare(one, request)
-        return found if found.explained else None
-
-    def _claim(self, position: int, request: ModelRequest, found: Difference) -> int:
-        self._sameness.accept(self._exchanges[position], request, found)
-        self._unclaimed.remove(position)
-        return position
-
     def _serve(self, request: ModelRequest, position: int) -> ModelReply | Awaitable[ModelReply]:
         one = self._exchanges[position]
-        for forking in self._forkings:  # the recorded trial is itself a fork
-            if position in self._recording.steps[forking["call"] : forking["call"] + 1]:
-                self._reseed(forking["call"], forking["seed"])
+        reply = self._reply(position)
         if one.redacted:
             self._drift(
                 f"the reply to {self._recording.name(position)} had a secret redacted, so it is not the real one"
             )
         if one.status is None and not one.cut:
             return self._leave_unanswered(request, position)
-        body, headers = self._sameness.reply_for_today(one), {} if one.ok else _NO_PAUSE
-        reply = ModelReply(body, one.status or 200, one.content_type, headers, one.cut, recorded=True)
         return self._in_turn(position, reply) if self._order.matters_for(position) else reply
 
     async def _in_turn(self, position: int, reply: ModelReply) -> ModelReply:
         await self._order.wait(position, lambda: self._fault)
         return reply
-
-    def _reseed(self, call: int, seed: int) -> None:
-        self._trial.reseed(seed)
-        self._trial.run_metadata.setdefault(FORKED, []).append({"call": call, "seed": seed})
 
     async def _leave_unanswered(self, request: ModelRequest, position: int) -> ModelReply:
         """Wait as long as the recorded trial took, so that an agent which gave up on this call can do so again."""
@@ -172,17 +126,6 @@ class Replayer(Interceptor):
         """Deal with a request that is not to be served. ``position`` is that of the same one in the record, if any."""
         self._drift(self._what_changed(request, self._nearest(request)))
         return self._refuse(request)
-
-    def _nearest(self, request: ModelRequest) -> tuple[int, Difference] | None:
-        """The unused recorded call that agrees with a request for the most messages, and how the two differ."""
-        size = len(request.prompt.parts)
-
-        def likeness(pair: tuple[int, Difference]) -> tuple[int, bool]:
-            return min(size, len(self._exchanges[pair[0]].sent), *pair[1].parts), not pair[1].count
-
-        own = (at for at in self._unclaimed if self._exchanges[at].caller == request.caller)
-        pairs = ((at, self._sameness.compare(self._exchanges[at], request)) for at in own)
-        return max(pairs, key=likeness, default=None)
 
     def _what_changed(self, request: ModelRequest, nearest: tuple[int, Difference] | None) -> str:
         if nearest is None:
@@ -202,11 +145,3 @@ class Replayer(Interceptor):
     def _refuse(self, request: ModelRequest) -> ModelReply:
         self._refused = True
         return ModelReply.error(request, 400, f"EntroPy did not send this. {self._fault}", x_should_retry="false")
-
-
-def _only_texts_moved(recorded: Exchange, prompt: Prompt) -> bool:
-    """Whether two requests hold the same messages, with the tools' calls and results in the same order."""
-    before, now = recorded.request.parts, prompt.digests.parts
-    messages = zip(now[2:], prompt.messages, strict=True)  # the settings and the tools come first
-    fixed = [part for part, message in messages if message.tool_calls or message.tool_answers]
-    return sorted(before) == sorted(now) and [part for part in before if part in fixed] == fixed

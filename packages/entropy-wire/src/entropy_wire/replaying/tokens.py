@@ -62,6 +62,12 @@ class Evidence:
         self._texts: dict[str, dict[int, str]] = {}
         self._minted: dict[str, set[str]] = {}  # for a recorded token, what replays have had in its place
         self._repeated: set[str] = set()
+        self._replayed: set[tuple[str, int]] = set()
+
+    def _is_first_replay(self, trial: Trial) -> bool:
+        first = (trial.case_id, trial.index) not in self._replayed
+        self._replayed.add((trial.case_id, trial.index))
+        return first
 
     def _may_be_fresh(self, trial: Trial, old: str, new: str) -> bool:
         """Whether a token could be new in each run. It is not if either value was also seen in another run."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from entropy_core.errors import UsageError
+from entropy_core.text.values import printable
 from entropy_core.trials.choice import mark_of
 
 from .._results.case_changes import code_is_unknown
@@ -16,15 +17,18 @@ from .behavior_change import behavior_change
 from .comparison import Comparison
 from .measures import Change, score_changes, spending
 from .pairing import Independent, Paired, count_unsure
+from .reused import Reused
 from .shared_cases import SharedCases, in_detail, saw_alike, side_by_side
 from .tool_use import ToolChange, changes_in_use
+
+_MOST_CHANGES = 5
 
 
 def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
     """Say whether the candidate is better or worse than the baseline on the cases that they share, and what changed.
 
-    Two variants of one experiment are compared pair by pair, by case and round. Any other two runs count as
-    independent, and may have any numbers of trials.
+    Two variants of one experiment are compared pair by pair, by case and round, and so is a check with the baseline
+    that it began from. Any other two runs count as independent, and may have any numbers of trials.
 
     Args:
         baseline: The results to compare with: live, loaded or imported.
@@ -81,6 +85,7 @@ def compare(baseline: ResultsData, candidate: ResultsData) -> Comparison:
         graded=cases.graded,
         unsure_trials=count_unsure(runs.before) + count_unsure(runs.after),
         complete=baseline.complete and candidate.complete,
+        reuse=tuple(_reuse_lines(runs)),
         notes=(*_cautions(baseline, candidate, runs), *behavior_notes),
     )
     object.__setattr__(comparison, "_shared", cases)
@@ -105,6 +110,16 @@ def tool_changes(baseline: ResultsData, candidate: ResultsData, case_id: str) ->
         raise UsageError(f"Both runs need a trial of case {case_id!r}. The ids are the keys of comparison.cases.")
     runs = side_by_side(baseline.cases[case_id], candidate.cases[case_id], [case_id])
     return changes_in_use(*in_detail(baseline, candidate, runs), runs.paired, unconfirmed=True)
+
+
+def _reuse_lines(runs: Independent) -> Iterator[str]:
+    if isinstance(runs, Reused):
+        changes = runs.reuse.changes
+        yield runs.reuse.calls
+        yield from (f"First difference: {printable(change, 200)}." for change in changes[:_MOST_CHANGES])
+        if len(changes) > _MOST_CHANGES:
+            yield f"... and {count(len(changes) - _MOST_CHANGES, 'rarer difference')}."
+        yield from runs.retest_lines()
 
 
 def _chose(earlier: ResultsData, later: ResultsData) -> bool:
@@ -153,7 +168,7 @@ def _cautions(baseline: ResultsData, candidate: ResultsData, runs: Independent) 
             )
         if not run.complete:
             yield f"The {label} is incomplete: {run.stop_reason}."
-    if margin:
+    if margin and not isinstance(runs, Reused):
         yield (
             "The margin decided how many rounds were run. The status and its interval allow for that; the named cases, "
             "scores and behaviour do not, so a false alarm there is likelier than 5%."

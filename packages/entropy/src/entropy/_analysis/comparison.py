@@ -56,7 +56,8 @@ class Comparison:
         candidate_only: The same for the candidate.
         changed_cases: The cases left out because their input or criteria differ.
         suspect_cases: Those of ``changed_cases`` that would count as regressed if they were compared.
-        paired: Whether the runs are variants of one experiment, and so were compared by case and round.
+        paired: Whether the runs were compared pair by pair, as variants of an experiment and a check are.
+        reuse: If the candidate is a check of this baseline, sentences on its calls, what differed and its retests.
         complete: Whether both runs are complete.
         graded: Whether any compared case has a criterion. If none has, the rates are of runs without error.
         unsure_trials: How many compared trials of both runs are undecided or redrawn.
@@ -93,6 +94,7 @@ class Comparison:
     graded: bool = True
     behavior_compared: bool = True
     unsure_trials: int = 0
+    reuse: tuple[str, ...] = ()
     _shared: SharedCases = field(init=False, compare=False)  # for the verdict
 
     @cached_property
@@ -197,6 +199,7 @@ class Comparison:
         if len(self.cases) > 1:
             lines.append(f"On new cases like these: {points_span(self.ci_new_cases)} points")
         lines += self._spending()
+        lines += ["", *self.reuse] if self.reuse else []
         lines += _section("Failure modes", list(map(str, self.mode_changes or ())))
         for label, names in (("Regressed", self.regressed_cases), ("Improved", self.improved_cases)):
             lines += _section(label, [self._case_row(name) for name in names])

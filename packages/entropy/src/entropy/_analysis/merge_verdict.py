@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from entropy_core.checks import require_number
 from entropy_core.errors import UsageError
+from entropy_core.text.values import printable
 
 from .._results.verdict import Verdict
 from .._results.wording import case_changes, count, listing, percent
@@ -14,6 +15,7 @@ from .._stats.difference import mean_change
 from .measures import spending
 from .pairing import Independent, count_unsure
 from .quarantine import judged_positions, left_out, quarantined_tags
+from .reused import Reused
 from .shared_cases import SharedCases, in_detail, of_one_experiment
 
 DEFAULT_MARGIN = 0.2
@@ -39,8 +41,14 @@ def merge_verdict(
     end = left_out(len(cases.quarantined))
     if failures := [*_regressions(cases.runs, cases.rate_name), *failures]:
         return Verdict("fail", "; ".join(failures) + end)
-    runs, needed = cases.with_regraded(), None
+    runs, needed, unchanged = cases.with_regraded(), None, ""
     doubts = [*_gaps(cases), *_collapses(runs), *unknown]
+    if isinstance(cases.runs, Reused):
+        doubts += _doubts_of_a_check(cases, cases.runs)
+        if hosts := cases.runs.reuse.hosts:
+            unchanged = f"; this takes what answers at {', '.join(map(printable, hosts))} to be unchanged"
+        if not doubts and _is_as_before(cases, cases.runs):
+            return Verdict("pass", f"every trial was wholly reused, and graded as before{unchanged}{end}")
     low = runs.interval()[0]
     drop = f"a drop of {percent(-low)} points is still possible" if low < 0 else "any drop is ruled out"
     if hidden := _hidden(runs, margin):
@@ -51,7 +59,7 @@ def merge_verdict(
     if doubts:
         return Verdict("inconclusive", "; ".join(doubts) + end, needed)
     within = f", within the margin of {margin * 100:g}" if low < 0 and margin < 1 else ""
-    return Verdict("pass", f"nothing is shown to have got worse; {drop}{within}{end}")
+    return Verdict("pass", f"nothing is shown to have got worse; {drop}{within}{unchanged}{end}")
 
 
 def _regressions(runs: Independent, rate_name: str) -> Iterator[str]:
@@ -68,7 +76,9 @@ def _counted(runs: Independent, names: list[str]) -> str:
 def _gaps(cases: SharedCases) -> Iterator[str]:
     """What was not run."""
     for label, run in (("baseline", cases.baseline), ("candidate", cases.candidate)):
-        if not run.complete:
+        if not run.complete and run.run_info.reuse:
+            yield f"the {label} is incomplete, since {printable(run.stop_reason or '')}: check again"
+        elif not run.complete:
             yield f"the {label} is incomplete: resume it"
     if cases.candidate.complete and (missing := cases.missing):
         yield (
@@ -76,6 +86,31 @@ def _gaps(cases: SharedCases) -> Iterator[str]:
             f"{'has' if len(missing) == 1 else 'have'} another input or no criterion now ({listing(missing)}): "
             f"{cases.how_to_renew(missing)}, or choose the cases to compare with --case, --tag or select()"
         )
+
+
+def _doubts_of_a_check(cases: SharedCases, runs: Reused) -> Iterator[str]:
+    """Few of a check's trials may have met the change, so each that is lost could be the one to show it."""
+    if not cases.candidate.complete:
+        return
+    if runs.reuse.unfinished:
+        yield f"the check was cut short, since {printable(runs.reuse.unfinished)}: check again"
+    elif names := runs.unsettled():
+        yield (
+            f"{count(len(names), 'case')} may have got worse ({_counted(runs, names)}), which could still be chance: "
+            "a baseline with more trials would settle it"
+        )
+    pairs = (pair for name in runs.before for pair in zip(runs.before[name], runs.after[name], strict=True))
+    if lost := [new for old, new in pairs if new.provider_error or (new.undecided and not old.undecided)]:
+        yield f"the check left {count(len(lost), 'trial')} undecided ({printable(lost[0].reason, 300)}): check again"
+
+
+def _is_as_before(cases: SharedCases, runs: Reused) -> bool:
+    names = {*runs.before, *cases.regraded}
+    return names.issubset(runs.reuse.whole) and all(
+        old.status == new.status and not new.undecided
+        for name in names
+        for old, new in zip(cases.old[name], cases.new[name], strict=True)
+    )
 
 
 def _unsure(runs: Independent) -> str:

@@ -9,8 +9,10 @@ from entropy_core.trials.about import CaseInfo
 
 from .._results.case_changes import criteria_changed, input_changed
 from .._results.data import ResultsData
+from .._results.reuse import Reuse, mark_of_case
 from .pairing import Independent, Paired, Trials, shared_rounds
 from .quarantine import is_quarantined
+from .reused import Reused
 
 
 def of_one_experiment(one: ResultsData, other: ResultsData) -> bool:
@@ -23,6 +25,9 @@ def side_by_side(baseline: ResultsData, candidate: ResultsData, names: Sequence[
     if of_one_experiment(baseline, candidate):
         anytime = baseline.run_info.margin is not None or candidate.run_info.margin is not None
         return Paired(*shared_rounds(old, new, names), anytime=anytime)
+    reuse = Reuse.of(candidate.run_info)
+    if reuse and all(reuse.baseline.get(name) == mark_of_case(old[name]) for name in names):
+        return Reused(*shared_rounds(old, new, names), reuse)
     return Independent(old, new)
 
 

@@ -15,6 +15,7 @@ from entropy_core.trials.trial import Trial
 from .._results.data import ResultsData
 from .._results.failures import NO_REASON, main_failure
 from .._results.intervals import interval_note
+from .._results.reuse import Reuse
 from .._results.scores import score_figure
 from .._results.wording import count, percent
 from .modes.mode import FailureMode
@@ -184,6 +185,8 @@ class Wording:
     def cautions(self) -> list[str]:
         """What a reader needs to know to read the figures rightly. ``results.notes`` are not among them."""
         results, found = self._results, []
+        if (reuse := Reuse.of(results.run_info)) and reuse.reused_calls:
+            found.append("This is a check: tokens, cost and latency count each reused reply as it was in the baseline.")
         if ungraded := results["ungraded_cases"]:
             found.append(
                 f"{count(ungraded, 'case')} {'is' if ungraded == 1 else 'are'} ungraded: with no criterion, a trial "

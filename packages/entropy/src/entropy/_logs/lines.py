@@ -82,6 +82,8 @@ def run_info(header: Line, groups: Line, end: Line, trials: Sequence[Trial], fir
         choices=tuple(map(_choice_from, header.get("choices", ()))),
         commit=header["commit"],
         version=first_version,
+        chosen=header.get("chosen", {}),
+        reuse=end.get("reuse") or header.get("reuse"),
     )
 
 

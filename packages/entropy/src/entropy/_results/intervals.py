@@ -16,7 +16,11 @@ Cases = Sequence[Sequence[Trial]]
 
 
 def may_have_stopped_early(run: RunInfo) -> bool:
-    return run.until is not None or run.margin is not None
+    return run.until is not None or run.margin is not None or _follows_an_early_stop(run)
+
+
+def _follows_an_early_stop(run: RunInfo) -> bool:
+    return bool(run.reuse and run.reuse["stopped_early"])
 
 
 def success_interval(cases: Cases, least: rates.Counts, most: rates.Counts, run: RunInfo) -> rates.Interval:
@@ -47,6 +51,11 @@ def both_ways(
 
 
 def interval_note(run: RunInfo) -> str | None:
+    if _follows_an_early_stop(run):
+        return (
+            "The baseline stopped early because of its results, so the share of these trials that passed is no "
+            "estimate of the success rate. The comparison holds. For a rate, check against a run of fixed length."
+        )
     if not run.topped_up:
         return None
     if may_have_stopped_early(run):

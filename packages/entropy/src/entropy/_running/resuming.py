@@ -86,6 +86,8 @@ class Resume:
                 f"Cannot resume {earlier.path}: it was begun by release 0.2, which graded by other rules. It still "
                 "opens and compares. Log to another path."
             )
+        if earlier.header.get("reuse"):
+            raise LogError(f"Cannot resume {earlier.path}: it is the log of a check. Check again, with another path.")
         if any(case.input_fingerprint is None for case in cases_from(earlier.header)):
             raise LogError(
                 f"Cannot resume {earlier.path}: it was written by entropy_core's Suite, which keeps nothing that would "

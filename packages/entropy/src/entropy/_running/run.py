@@ -34,11 +34,14 @@ from .collector import ResumingCollector
 from .grouping import group_answers
 from .options import RunOptions
 from .resuming import Resume, git_commit
+from .wrong_call import held_runs
 
 
-class _Replay(Run):
+class SideRun(Run):
+    """Some trials that a run needs besides its own, such as the replays before a resume."""
+
     async def inspect_agent(self) -> None:
-        """Do nothing, since the run that is being resumed has already checked the agent."""
+        """Do nothing, since the main run has already checked the agent."""
 
 
 class FullRun(Run):
@@ -89,10 +92,8 @@ class FullRun(Run):
             return
         collector, options, log = self.collector, self.options, self._take_log(self.log, stack)
         if log.size and not options.resume:
-            raise LogError(
-                f"{log.path} already exists, and a log is never overwritten. Pass {setting('resume', True)} to "
-                "continue it, or choose another path."
-            )
+            advice = "Choose" if collector.info.reuse else f"Pass {setting('resume', True)} to continue it, or choose"
+            raise LogError(f"{log.path} already exists, and a log is never overwritten. {advice} another path.")
         earlier = read_log(log.path) if log.size else LogContents(log.path)
         log.size, logged = earlier.size, earlier.trials.values()
         settings = self._logged_settings() | {
@@ -121,7 +122,7 @@ class FullRun(Run):
         seed = self.collector.info.seed if any(trial.seeded_globals for trial in trials) else None
         settings = replace(self.settings, seed=seed, concurrency=1, wire=True, trials_per_minute=None)
         agent = intercepted(self.agent, partial(prover, recorded, self._evidence(trials, logged)))
-        replay = _Replay(
+        replay = SideRun(
             settings, agent, self._dataset.select(ids=[trial.case_id for trial in trials]), 1, only=recorded
         )
         replay.collector.observers = []
@@ -152,6 +153,7 @@ class FullRun(Run):
             self.collector.notes["The run ended before its answers were grouped by equivalent=."] = None
         self.collector.info = replace(self.collector.info, groups=dict(self._groups))
         super()._finish(stop_reason)
+        held_runs[id(self.results)] = self.results
 
     def _new_results(self, trials: Iterable[Trial], info: RunInfo) -> Results:
         return Results.of(trials, self.collector.cases, info)

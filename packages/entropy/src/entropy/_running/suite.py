@@ -21,10 +21,13 @@ from entropy_wire.prices.pricer import Pricer
 from entropy_wire.replaying.tokens import checked_patterns
 
 from .._analysis.gate import Gate
+from .._analysis.quarantine import judged_positions, quarantined_tags
 from .._dataset.dataset import Dataset
 from .._extras import not_installed
 from .._interface import Experiment, Results
+from .baseline import Baseline
 from .budget import Budget, price_list_advice
+from .checking import CheckRun, CheckSession
 from .experiment import ExperimentSession
 from .options import RunOptions
 from .run import FullRun
@@ -305,6 +308,33 @@ class Suite(core.Suite):
 
     def _options(self, *given: Any, **named: Any) -> RunOptions:
         return RunOptions(self.equivalent, self.varies, *given, **named)
+
+
+def check_session(
+    suite: Suite,
+    agent: Any,
+    dataset: Iterable[Case],
+    baseline: Results,
+    live: str | Iterable[str],
+    quarantine: str | Iterable[str],
+    **options: Any,
+) -> CheckSession:
+    """The session of a check, ready to be driven. ``entropy_replay.check`` describes the arguments.
+
+    Args:
+        suite: How to run the trials.
+        agent: The new agent.
+        dataset: The cases.
+        baseline: The run whose replies are reused.
+        live: The hosts whose replies are not.
+        quarantine: The tags of cases that get no retest.
+        **options: ``log``, ``budget``, ``progress`` and ``label``, as for ``Suite.run``.
+    """
+    cases, tags = _as_dataset(dataset), quarantined_tags(quarantine)
+    recorded = Baseline(baseline, cases, live, suite.varies)
+    run = CheckRun(suite._settings(), find_adapter(agent)(), cases, suite._options(**options), recorded)
+    judged_positions((case for case in run.collector.cases if case.id in run.reuse.baseline), tags)
+    return CheckSession(run, tags)
 
 
 def _as_dataset(cases: Iterable[Case]) -> Dataset:

@@ -166,12 +166,12 @@ def _mode(label: Label, group: list[tuple[Finding, float]]) -> FailureMode:
         example=example.traced.trial,
         detail=example.detail,
         reference=reference,
-        step=_step(example),
+        step=step_of(example),
         reference_step=difference.wanted.step if difference and difference.wanted else None,
     )
 
 
-def _step(example: Finding) -> int | None:
+def step_of(example: Finding) -> int | None:
     path, difference, tool = example.traced.trial.path, example.difference, example.label.tool
     if difference is None:
         return max((step for step, name in enumerate(path) if name == tool), default=None)

@@ -1,0 +1,154 @@
+"""Serve a baseline's replies for as long as the requests are the same, and let the calls through from there.
+
+Each recorded reply is a fair draw for its request. It is served at most once, and never chosen by what it says, so the
+new trial is a fair draw of the new agent.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Collection, Iterator
+from dataclasses import replace
+from time import monotonic
+from typing import Literal
+
+from entropy_core.intercepting.interceptors import ModelReply, ModelRequest
+from entropy_core.records.exchange import Exchange
+from entropy_core.records.prompt import Prompt
+from entropy_core.runtime.current import TrialContext
+from entropy_core.trials.trial import Trial
+
+from ..dialects import read_completion
+from ..dialects.prompts import part_name
+from ..providers.faults import judge_reply
+from .doubts import Host, doubt_about
+from .matching import Matcher
+from .recording import Recording
+from .tokens import LONG_WORD, TEMPORARY_PATH, Evidence, looks_random
+
+WENT_LIVE = "went_live"  # in a run's metadata: why
+SECOND_DRAW = "second_draw"  # there too: it asked again for a reply that had been too slow, or had broken off
+GONE = "a response that the provider had stored for the baseline could not be continued"
+_NOT_FOUND = re.compile(rb"not[ _]found|previous_response", re.IGNORECASE)
+_WHOSE = {"agent": "", "user": "for the simulated user, ", "setup": "for the setup, "}
+
+
+class Reuser(Matcher):
+    """One trial of a check. From its first live call it has ``seed``, and no call to a ``live`` host is served."""
+
+    def __init__(
+        self, recording: Recording, trial: TrialContext, evidence: Evidence, live: Collection[Host], seed: int
+    ) -> None:
+        super().__init__(recording, trial, evidence)
+        self._live_hosts, self._fresh_seed = live, seed
+        self._live = self._gone = False
+        # Only a second replay shows that a token is made afresh. The first is a rehearsal, which calls no model and
+        # never counts: to keep it or not by how it went would give a flaky tool a second draw.
+        self._rehearsing = self.wants_another_attempt = evidence._is_first_replay(recording.trial) and any(
+            evidence._may_be_fresh(recording.trial, token, token) for token in _own_tokens(recording)
+        )
+
+    def before_model(self, request: ModelRequest) -> ModelReply | Awaitable[ModelReply | None] | None:
+        began = monotonic()
+        with self._lock:
+            if not self._live:
+                found = doubt_about(request, self._live_hosts) or self._reusable(request)
+                if isinstance(found, int):
+                    return self._serve(request, found, began)
+                if request.caller != "check":  # the agent never sees what a judge says
+                    self._go_live(found)
+            return self._let_through(request)
+
+    def on_stray(self, prompt: Prompt) -> None:
+        """A call that we cannot serve is live by itself. The requests after it show whether it changed anything."""
+
+    async def finish(self) -> str | None:
+        return GONE if self._gone else None
+
+    def _reusable(self, request: ModelRequest) -> int | str:
+        """The position of the recorded call to serve, or why there is none."""
+        if (position := self._match(request)) is None:
+            return _WHOSE.get(request.caller, "") + self._what_differs(request)
+        if self._sameness.unproven() and not self._rehearsing:
+            return "an id changed, and a second replay did not show that it is made afresh each time"
+        one, recorded = self._exchanges[position], self._recording.trial
+        ending = _ending(one, recorded)
+        if ending == "answered" or (ending == "abandoned" and recorded.status != "timeout"):
+            return position
+        if request.caller != "check" and (ending == "abandoned" or (recorded.provider_error and not one.lost)):
+            self._trial.run_metadata[SECOND_DRAW] = True
+        return "a call had no reply in the baseline"
+
+    def _what_differs(self, request: ModelRequest) -> str:
+        if (nearest := self._nearest(request)) is None:
+            return "more model calls were made"
+        position, found = nearest
+        if found.host and found.parts[:1] != [0]:  # some APIs have the model's name in the path
+            return "the host or the path changed"
+        if found.parts:
+            return f"{part_name(request.prompt, found.parts[0], numbered=False)} changed"
+        return "the number of messages changed" if self._exchanges[position].sent else "a request changed"
+
+    async def _serve(self, request: ModelRequest, position: int, began: float) -> ModelReply | None:
+        """Really wait as long as the reply took, since the agent may have deadlines of its own."""
+        one = self._exchanges[position]
+        took = one.ended_at - one.started_at - one.waited if one.started_at and one.ended_at else 0.0
+        if _ending(one, self._recording.trial) == "abandoned":  # this agent may give up on it too
+            await asyncio.sleep((took or (self._recording.trial.latency_ms or 0) / 1000) + 1)
+            with self._lock:
+                self._go_live("the agent waited for a reply that it had given up on")
+                return self._let_through(request)
+        with self._lock:
+            reply = self._reply(position)
+        if not self._rehearsing:
+            await asyncio.sleep(began + took - monotonic())
+        if self._order.matters_for(position):
+            await self._order.wait(position, lambda: self._live)
+        return replace(reply, reused=True)
+
+    def _go_live(self, why: str) -> None:
+        if not self._live:
+            self._live, self._trial.run_metadata[WENT_LIVE] = True, why
+            self._reseed(sum(at not in self._unclaimed for at in self._recording.steps), self._fresh_seed)
+
+    def _let_through(self, request: ModelRequest) -> ModelReply | None:
+        # The stored conversation holds the old token, and the tools know only the new one.
+        self._gone |= bool(self._sameness.tokens) and '"previous_response_id":"' in request.prompt.parts[0]
+        if self._gone or self._rehearsing:
+            return ModelReply.error(request, 400, "EntroPy did not send this.", x_should_retry="false")
+        return None
+
+
+def stored_response_is_gone(trial: Trial) -> bool:
+    """Whether a trial could not go on from the replies that it was served, since the provider no longer has them."""
+    exchanges = trial.exchanges or ()
+    refused = (one for one in exchanges if one.dialect == "responses" and one.status in (400, 404) and not one.served)
+    return trial.reason == GONE or (
+        any(one.served for one in exchanges) and any(_NOT_FOUND.search(one.body) for one in refused)
+    )
+
+
+def _ending(one: Exchange, trial: Trial) -> Literal["answered", "failed", "abandoned"]:
+    """Whether a call got its reply, the provider failed it, or the trial stopped waiting.
+
+    An error that is the agent's own, or that was injected, is a reply like any other.
+    """
+    if (one.ok and trial.status != "timeout") or (one.served and one.status):
+        return "answered"
+    reply, host = read_completion(one.dialect, one.content_type, one.body), one.url.partition("/")[0]
+    if one.cut or one.lost or (one.status and judge_reply(one.dialect, one.status, {}, one.body, reply, host)):
+        return "failed"
+    if (one.status or 200) >= 400 or reply.error or reply.finished:
+        return "answered"
+    return "failed" if trial.provider_error else "abandoned"
+
+
+def _own_tokens(recording: Recording) -> Iterator[str]:
+    """The opaque tokens that were sent to a model before any model had said them."""
+    seen: set[str] = set()
+    replies = ""
+    for one in recording.exchanges:
+        for part in (part for part in one.sent if part not in seen):
+            seen.add(part)
+            tokens = [*filter(looks_random, LONG_WORD.findall(part)), *TEMPORARY_PATH.findall(part)]
+            yield from (token for token in tokens if token not in replies)
+        replies += one.body.decode(errors="replace")
