@@ -117,7 +117,10 @@ def test_a_plugin_adds_a_command_from_public_pieces(cli):
     assert "No such command" in cli("once").err
 
 
-@pytest.mark.parametrize(("command", "extra"), [("replay", "replay"), ("why", "replay"), ("stress", "simulate")])
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [("replay", "replay"), ("why", "replay"), ("try", "replay"), ("check", "replay"), ("stress", "simulate")],
+)
 def test_the_command_of_a_sibling_that_is_not_installed_names_its_extra(cli, monkeypatch, command, extra):
     monkeypatch.setattr(_program, "plugin_commands", list)
     ended = cli(f"{command} anything")

@@ -2,6 +2,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
+from entropy_testing import ModelServer, Reply
 from pytest_runs import run
 
 pytest_plugins = ["pytester"]
@@ -135,6 +136,30 @@ def test_a_suite_takes_a_margin_and_a_quarantine(pytester):
     result = run(pytester, SUITE + source)
     result.assert_outcomes(passed=2, failed=1)
     assert [figures["entropy.comparison"] for figures in result.figures] == ["inconclusive", "pass", "pass"]
+
+
+def test_a_suite_checks_a_change_on_its_baselines_replies(pytester):
+    source = """
+    def shop(system):
+        return make_agent(URL, system=system)
+
+    Suite().run(shop("Yes."), [Case("x", expected="Yes.")], trials=6, log="main.jsonl")
+
+    def test_same(entropy_suite):
+        assert entropy_suite(baseline="main.jsonl").check(shop("Yes."), [Case("x", expected="Yes.")]).reused_calls == 6
+
+    def test_worse(entropy_suite):
+        asyncio.run(entropy_suite(baseline="main.jsonl").acheck(shop("No."), [Case("x", expected="Yes.")]))
+
+    def test_no_baseline(entropy_suite):
+        entropy_suite().check(shop("Yes."), [Case("x")])
+    """
+    with ModelServer(script=lambda request: Reply(request.system)) as server:
+        result = run(pytester, f"\n    from quoting import make_agent\n    URL = {server.url!r}\n{source}")
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(["E *the system prompt changed, in 6 of 6 trials*", "E *Pass baseline=*"])
+    assert [figures.get("entropy.live_calls") for figures in result.figures] == [0, 6, None]
+    assert len(server.requests) == 12
 
 
 def test_a_suite_with_a_baseline_fails_its_test_on_a_regression(pytester):

@@ -59,7 +59,7 @@ def test_a_hand_written_loop_passes_the_conformance_checks(over):
 
         return from_factory(lambda: agent)
 
-    for check in Conformance(make, also="replay").checks[-2:]:
+    for check in Conformance(make, also="replay").checks[-3:]:
         check()
 
 

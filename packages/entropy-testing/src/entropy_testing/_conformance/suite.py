@@ -148,7 +148,7 @@ class Conformance:
             answers is one model call in the trace, whoever saw it, and an injected fault is the agent's own.
             ``"no_wire"``: tokens and the kinds of errors are right by the adapter's own account, with no wire to mend
             them. ``"replay"``: trials replay with no request, and fork, 16 at once, also streamed, in conversations
-            and as parallel sub-agents. It needs entropy-replay.
+            and as parallel sub-agents; and a check is live only where a request has changed. It needs entropy-replay.
         translate: For an agent that writes its tool calls or its answer in a form of its own, such as code. It is
             called as ``translate(request, script)``. It fills in ``request.tools`` and ``request.results`` from the
             request's text, calls ``script(request)``, and returns that answer in the agent's form.
