@@ -32,10 +32,10 @@ from entropy import (
 )
 from entropy_dask import DaskExecutor, per_worker
 from entropy_dask._cluster import local_cluster
-from entropy_replay import find_cause, fork, replay
+from entropy_replay import check, find_cause, fork, replay
 from entropy_report import to_csv
 from entropy_simulate import disturb, model_error, reworded, simulated_user, tool_result, typos
-from entropy_testing import ModelServer
+from entropy_testing import ModelServer, Reply
 
 ONE = [Case("go")]
 
@@ -248,6 +248,21 @@ def test_the_wire_sees_and_resends_a_raw_loops_calls_on_workers(dask, tmp_path):
     assert (results["passed"], results["input_tokens"], results["redrawn"]) == (6, 6 * 22, 0)
     assert results["retries"] == len(server.requests) - 12 > 0
     assert {len(trial.exchanges) for trial in Results.load(tmp_path / "run.jsonl").trials} == {2}
+
+
+def test_a_check_and_its_retest_run_on_workers(dask, tmp_path):
+    suite, cases = Suite(executor=dask), [Case("x", expected="Yes.")]
+
+    def agent(url, system, text):
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
+        reply = urllib3.request("POST", f"{url}/v1/chat/completions", json={"model": "m", "messages": messages})
+        return reply.json()["choices"][0]["message"]["content"]
+
+    with ModelServer(script=lambda request: Reply(request.system)) as server:
+        baseline = suite.run(partial(agent, server.url, "Yes."), cases, 3, log=tmp_path / "main.jsonl")
+        assert check(partial(agent, server.url, "Yes."), cases, baseline, suite).reused_calls == 3
+        worse = check(partial(agent, server.url, "No."), cases, baseline, suite)
+        assert (worse.live_calls, len(server.requests), worse.comparison.verdict().status) == (23, 26, "fail")
 
 
 def test_logged_trials_replay_and_fork_on_workers(dask, tmp_path):

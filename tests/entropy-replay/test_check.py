@@ -322,6 +322,38 @@ async def test_a_served_reply_takes_its_time_so_that_limits_and_the_agents_own_d
     assert (timed.live_calls, timed.results["timeouts"], len(server.requests)) == (0, 6, 6)
 
 
+def test_an_async_agent_on_a_blocking_client_is_checked_too(checked, server):
+    inner = make_agent(server.url, tools())
+
+    async def agent(text):
+        return inner(text)
+
+    found = checked(agent, suite=Suite(concurrency=4))
+    assert (found.live_calls, found.comparison.verdict().status) == (0, "pass")
+
+
+async def test_streamed_parallel_lanes_are_reused_and_a_changed_one_goes_live(server):
+    server.script = lambda request: Reply(f"{request.user[0]}{request.number}", delay=0.2)
+    client = client_of(server, openai.AsyncOpenAI)
+
+    def agent(lanes):
+        async def say(text):
+            messages = [SYSTEM, {"role": "user", "content": text}]
+            stream = await client.chat.completions.create(model="m", messages=messages, stream=True)
+            return "".join([chunk.choices[0].delta.content or "" async for chunk in stream if chunk.choices])
+
+        async def all_of_them(_):
+            return await asyncio.gather(*map(say, lanes))
+
+        return all_of_them
+
+    baseline = await Suite().arun(agent("abc"), [Case("x")], 1)
+    same = await acheck(agent("cba"), [Case("x")], baseline)
+    assert (same.live_calls, same.results.trials[0].run.output[::-1]) == (0, baseline.trials[0].run.output)
+    changed = await acheck(agent("abd"), [Case("x")], baseline)
+    assert changed.live_calls == len(server.requests) - 3 >= 1 and changed.results.trials[0].run.output[2][0] == "d"
+
+
 async def test_a_call_that_the_agent_gave_up_on_is_given_up_again(server):
     server.script = lambda request: Reply("right", delay=3 * (request.user == ["slow"]))
     client = client_of(server, openai.AsyncOpenAI)
