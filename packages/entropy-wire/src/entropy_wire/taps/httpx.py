@@ -115,7 +115,7 @@ class _Link:
         return b""
 
 
-class _Followed:
+class Followed:
     """A stream whose pieces also go to the call."""
 
     def __init__(self, inner: Any, call: WireCall) -> None:
@@ -177,5 +177,5 @@ class _Served:
 def _streams(httpx: Any) -> tuple[type[Any], type[Any]]:
     """Our streams, as subclasses of this library's own, which it checks for."""
     bases = httpx.SyncByteStream, httpx.AsyncByteStream
-    followed = type("FollowedStream", (_Followed, *bases), {})
+    followed = type("FollowedStream", (Followed, *bases), {})
     return followed, type("ServedStream", (_Served, *bases), {"dropped": httpx.RemoteProtocolError})

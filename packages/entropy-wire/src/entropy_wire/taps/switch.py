@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..providers.limiter import Endpoints
-from . import aiohttp, botocore, httpx, pools, urllib3
+from . import aiohttp, botocore, httpx, lm15, pools, urllib3
 from .patch import Patch
 
 _CLIENTS: dict[str, Callable[[Any], list[Patch]]] = {
@@ -20,6 +20,7 @@ _CLIENTS: dict[str, Callable[[Any], list[Patch]]] = {
     "urllib3": urllib3.patches,
     "aiohttp": aiohttp.patches,
     "botocore.endpoint": botocore.patches,
+    "dspy._vendor.lm15.transports": lm15.patches,
 }
 _lock = threading.RLock()
 _users = 0
