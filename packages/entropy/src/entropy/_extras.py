@@ -45,7 +45,7 @@ FRAMEWORKS = {
     "strands": Framework("from_strands", "StrandsAdapter", {"strands": "Agent MultiAgentBase"}),
     "claude-agent": Framework("from_claude_agent", "ClaudeAgentAdapter", {"claude_agent_sdk": "ClaudeAgentOptions"}),
     "dspy": Framework("from_dspy", "DSPyAdapter", {"dspy": "Module"}),
-    "a2a": Framework("from_a2a", "A2AAdapter", {"a2a": "AgentCard"}),
+    "a2a": Framework("from_a2a", "A2AAdapter", {"a2a_pb2": "AgentCard", "a2a": "AgentCard"}),
     "http": Framework("from_http", "HTTPAdapter", {}),
     "command": Framework("from_command", "CommandAdapter", {}),
 }
