@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 
 from .columns import FIELDS, Columns
+from .foreign import refuse_foreign
 from .source import Row, Source, key, listing
 
 
 def rows_of(source: Source, documents: list[Row], columns: Columns, places: Mapping[int, str]) -> list[Row]:
     """One row for each case. ``places`` gives the line of a mapping by its ``id``, where the reader knows it."""
+    for document in documents:
+        refuse_foreign(source, document.values)
     if len(documents) != 1:
         return documents
     place, cases = documents[0]
