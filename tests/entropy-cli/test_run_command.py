@@ -1,6 +1,7 @@
 import json
 import os
 
+import openpyxl
 import pytest
 
 import entropy
@@ -178,3 +179,14 @@ def test_the_wire_can_be_turned_off(cli, project, flag, tokens):
         (project / "raw.py").write_text(f"import httpx\ndef agent(text):\n    return {post} and text.upper()\n")
         ended = cli(f"run raw.py:agent cases.csv --trials 1 --log run.jsonl {flag}")
     assert (ended.code, Results.load("run.jsonl")["input_tokens"]) == (0, tokens)
+
+
+def test_a_workbooks_sheet_is_named_with_a_flag(cli, project):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    cases = book.create_sheet("May")
+    for row in (["input", "expected"], ["a", "A"]):
+        cases.append(row)
+    book.save(project / "cases.xlsx")
+    assert "with --sheet." in cli("run bots:good cases.xlsx").err
+    assert "10/10 passed" in cli("run bots:good cases.xlsx --sheet May").out

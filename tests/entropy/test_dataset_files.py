@@ -230,8 +230,8 @@ def test_an_empty_file_is_refused(files, name):
 
 
 def test_what_is_not_a_dataset_is_refused(files, tmp_path):
-    assert "CSV UTF-8" in files.refusal("a.xlsx", b"PK\x03\x04")
-    assert ".jsonl" in files.refusal("a.parquet", b"PAR1")
+    assert "CSV UTF-8" in files.refusal("a.ods", b"PK\x03\x04")
+    assert ".jsonl" in files.refusal("a.avro", b"Obj")
     with pytest.raises(DatasetError, match="absent.csv cannot be read"):
         Dataset.load(tmp_path / "absent.csv")
 

@@ -47,6 +47,7 @@ cases_options = together(
     click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The encoding of CASES."),
     click.option("--delimiter", metavar="CHAR", help="A table's delimiter, if its header does not show it."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in CASES."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read, if CASES is a workbook with several."),
 )
 selection_options = together(
     click.option("--case", "chosen_ids", multiple=True, metavar="ID", help="Run only this case. Repeatable."),
@@ -102,7 +103,8 @@ def load_cases(source: str | os.PathLike[str], options: Mapping[str, Any]) -> Da
 
 def _reading(options: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords for ``Dataset.load`` that the flags set."""
-    chosen = {name: options[name] for name in ("ignore", "delimiter", "decimal") if options.get(name) not in (None, ())}
+    plain = ("ignore", "delimiter", "decimal", "sheet")
+    chosen = {name: options[name] for name in plain if options.get(name) not in (None, ())}
     if options.get("encoding", "utf-8") != "utf-8":
         chosen["encoding"] = options["encoding"]
     for name in COLUMNS:

@@ -59,8 +59,9 @@ class Dataset(Sequence[Case]):
         encoding: str = "utf-8",
         delimiter: str | None = None,
         decimal: str | None = None,
+        sheet: str | None = None,
     ) -> Dataset:
-        """Read cases from a CSV, TSV, JSON, JSON Lines or YAML file.
+        """Read cases from a CSV, TSV, JSON, JSON Lines, YAML, Excel or Parquet file.
 
         Args:
             path: The file. Its suffix gives its format.
@@ -89,6 +90,7 @@ class Dataset(Sequence[Case]):
             encoding: The file's encoding.
             delimiter: A table's delimiter, if its header does not show it.
             decimal: The file's decimal mark, ``"."`` or ``","``.
+            sheet: The name of a workbook's sheet. It is needed if several are filled.
 
         Raises:
             DatasetError: If the file cannot be read, or would give a wrong figure. It names the place and the fix.
@@ -121,6 +123,7 @@ class Dataset(Sequence[Case]):
             encoding=encoding,
             delimiter=delimiter,
             decimal=decimal,
+            sheet=sheet,
         )
         return cls(cases)
 

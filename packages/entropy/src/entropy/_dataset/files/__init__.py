@@ -1,4 +1,4 @@
-"""Read cases from CSV, TSV, JSON, JSON Lines and YAML."""
+"""Read cases from CSV, TSV, JSON, JSON Lines, YAML, Excel and Parquet."""
 
 import os
 import warnings
@@ -15,12 +15,15 @@ from .cases import make_case
 from .columns import Columns
 from .documents import rows_of
 from .json_text import read_json
+from .parquet import read_parquet
 from .source import TOO_MANY, Problem, Row, Source, quote
 from .tables import read_table
 from .values import Numbers
+from .workbooks import read_workbook
 from .yaml_text import read_yaml
 
 _TABLES, _JSON, _YAML = (".csv", ".tsv", ".txt"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def read_cases(
@@ -32,6 +35,7 @@ def read_cases(
     encoding: str = "utf-8",
     delimiter: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
     **chosen: str | Sequence[str],
 ) -> list[Case]:
     """The cases of a file.
@@ -41,7 +45,14 @@ def read_cases(
     _check_options(path, delimiter, decimal)
     Case("", **shared)  # a fault in these is the caller's, and not on a line of the file
     source, columns = Source(Path(path).expanduser()), Columns(chosen, ignore, metadata)
-    rows, delimiter = _read_rows(source, columns, encoding, delimiter)
+    if source.path.suffix.lower() in _WORKBOOKS:
+        source, rows = read_workbook(source, sheet, columns, decimal or ".")
+    elif sheet is not None:
+        raise source.error("", f"is not an .xlsx workbook, so it has no sheets. Leave out {setting('sheet')}.")
+    elif source.path.suffix.lower() == ".parquet":
+        rows = read_parquet(source, columns, decimal or ".")
+    else:
+        rows, delimiter = _read_rows(source, columns, encoding, delimiter)
     if not rows:
         raise source.error("", "has no cases. Add at least one.")
     if len(rows) > MAX_CASES:
@@ -78,7 +89,7 @@ def _check_options(path: object, delimiter: object, decimal: object) -> None:
 
 
 def _read_rows(source: Source, columns: Columns, encoding: str, delimiter: str | None) -> tuple[list[Row], str | None]:
-    """The file's rows and, if it is a table, its delimiter."""
+    """A text file's rows and, if it is a table, its delimiter."""
     suffix = source.path.suffix.lower()
     if suffix in _TABLES:
         return read_table(source, source.read(encoding), columns, delimiter)
@@ -87,11 +98,10 @@ def _read_rows(source: Source, columns: Columns, encoding: str, delimiter: str |
     if suffix in _YAML:
         documents, places = read_yaml(source, source.read(encoding))
         return rows_of(source, documents, columns, places), None
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
-        raise source.error("", 'is a workbook, which cannot be read. Save its sheet as "CSV UTF-8".')
-    raise source.error(
-        "", f"is not a file of a known format. Use one that ends in {', '.join(_TABLES + _JSON + _YAML)}."
-    )
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise source.error("", 'is a kind of workbook that cannot be read. Save it as .xlsx or as "CSV UTF-8".')
+    known = ", ".join((*_TABLES, *_JSON, *_YAML, *_WORKBOOKS, ".parquet"))
+    raise source.error("", f"is not a file of a known format. Use one that ends in {known}.")
 
 
 def _as_mapping(source: Source, row: Row) -> Row:

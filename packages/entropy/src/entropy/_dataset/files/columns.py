@@ -66,9 +66,13 @@ class Columns:
         """Whether a column holds what the agent is sent."""
         return any(field in ("input", "turns") for field in self.fields(name))
 
+    def is_read(self, name: str) -> bool:
+        """Whether a column's values become part of the cases."""
+        return bool(self.fields(name)) or key(name) in self._kept
+
     def is_unknown(self, name: str) -> bool:
         """Whether a column is neither read nor knowingly left out."""
-        return not self.fields(name) and key(name) not in self.ignored and key(name) not in self._kept
+        return not self.is_read(name) and key(name) not in self.ignored
 
     def check(self, names: Sequence[str]) -> None:
         """Refuse a file's columns if one that is needed is missing."""

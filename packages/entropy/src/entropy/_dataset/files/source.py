@@ -1,4 +1,4 @@
-"""A dataset file's text, the limits on it, and errors that name a place in it."""
+"""A dataset file's content, the limits on it, and errors that name a place in it."""
 
 import re
 from collections.abc import Iterable
@@ -41,24 +41,35 @@ class Source:
     """The file being read."""
 
     path: Path
+    sheet: str | None = None
+
+    def line(self, number: int) -> str:
+        """The place of a table's row."""
+        return f"{'line' if self.sheet is None else 'row'} {number}"
 
     def say(self, place: str, message: str) -> str:
         """A message about a place in the file, or about all of it if the place is empty."""
-        return (f"{self.path}, {place}: " if place else f"{self.path} ") + message
+        name = self.path if self.sheet is None else f"{self.path} (sheet {quote(self.sheet)})"
+        return (f"{name}, {place}: " if place else f"{name} ") + message
 
     def error(self, place: str, message: str) -> DatasetError:
         """An error with that message."""
         return DatasetError(self.say(place, message))
 
-    def read(self, encoding: str) -> str:
-        """The file's text, without a byte order mark and with ``\\n`` for every line end."""
+    def read_bytes(self) -> bytes:
+        """The whole file."""
         try:
-            self._check_size(self.path.stat().st_size)
+            self.check_size(self.path.stat().st_size)
             with self.path.open("rb") as file:
                 data = file.read(MAX_BYTES + 1)  # a pipe has no size to check first
         except OSError as error:
             raise self.error("", f"cannot be read: {error.strerror}. Check the path.") from error
-        self._check_size(len(data))
+        self.check_size(len(data))
+        return data
+
+    def read(self, encoding: str) -> str:
+        """The file's text, without a byte order mark and with ``\\n`` for every line end."""
+        data = self.read_bytes()
         try:
             text = data.decode(encoding)
         except LookupError:
@@ -72,7 +83,8 @@ class Source:
             raise self._not_text(text.count("\n", 0, text.index("\0")), encoding, "a NUL byte")
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
-    def _check_size(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
+        """Refuse a file that holds this many bytes, if that is too many."""
         if size > MAX_BYTES:
             raise self.error("", f"is over the limit of {MAX_BYTES // 10**6} MB for a dataset. Split it.")
 

@@ -17,11 +17,13 @@ from .columns import Columns
 from .source import MAX_BYTES, TOO_MANY, Cell, Problem, Row, Source, key, listing, quote
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 50
+HEADER_WITHIN = 50
 _FIELD_LIMIT_LOCK = threading.Lock()
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
+    """One row of a table, as text."""
+
     line: int
     cells: list[str]
 
@@ -38,17 +40,17 @@ def read_table(source: Source, text: str, columns: Columns, delimiter: str | Non
     with _long_fields():
         delimiter = delimiter or max(usual + _DELIMITERS, key=lambda mark: _fit(source, text, mark, columns))
         records = _records(source, text, delimiter)
-        top = list(islice(records, _HEADER_WITHIN))
+        top = list(islice(records, HEADER_WITHIN))
         filled = list(
-            islice((r for r in chain(top, records) if "".join(r.cells).strip()), MAX_CASES + _HEADER_WITHIN + 1)
+            islice((r for r in chain(top, records) if "".join(r.cells).strip()), MAX_CASES + HEADER_WITHIN + 1)
         )
     if not filled:
         return [], delimiter
-    if len(filled) > MAX_CASES + _HEADER_WITHIN:
+    if len(filled) > MAX_CASES + HEADER_WITHIN:
         raise source.error("", TOO_MANY)
-    header = _header(source, top, columns)
+    header = find_header(source, top, columns)
     body = [record for record in filled if record.line > header.line]
-    return list(_rows(source, header, body, columns, delimiter)), delimiter
+    return list(rows_under(source, header, body, columns, delimiter)), delimiter
 
 
 @contextmanager
@@ -62,12 +64,12 @@ def _long_fields() -> Iterator[None]:
             csv.field_size_limit(before)
 
 
-def _records(source: Source, text: str, delimiter: str) -> Iterator[_Record]:
+def _records(source: Source, text: str, delimiter: str) -> Iterator[Record]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            yield _Record(line, cells)
+            yield Record(line, cells)
             line = reader.line_num + 1
     except csv.Error:
         raise source.error(
@@ -81,14 +83,14 @@ def _fit(source: Source, text: str, delimiter: str, columns: Columns) -> tuple[b
     """A sort key for a delimiter. The best shows the input column on an early line, or else gives a wide first row."""
     width = 0
     with suppress(DatasetError):
-        for record in islice(_records(source, text, delimiter), _HEADER_WITHIN):
+        for record in islice(_records(source, text, delimiter), HEADER_WITHIN):
             if any(map(columns.is_input, record.cells)):
                 return True, -record.line, len(record.filled)
             width = width or len(record.filled)
     return False, 0, width
 
 
-def _header(source: Source, top: list[_Record], columns: Columns) -> _Record:
+def find_header(source: Source, top: list[Record], columns: Columns) -> Record:
     """The first row that names the input column, provided that what is above it is a title."""
     header = next((record for record in top if any(map(columns.is_input, record.cells))), None)
     above = top[: top.index(header)] if header else []
@@ -103,17 +105,23 @@ def _header(source: Source, top: list[_Record], columns: Columns) -> _Record:
             break
         if len(record.filled) >= min(2, len(header.filled)) and not record.filled[0].startswith("#"):
             raise source.error(
-                f"line {record.line}",
-                f"this looks like a case, but the header is below it, on line {header.line}. "
+                source.line(record.line),
+                f"this looks like a case, but the header is below it, on {source.line(header.line)}. "
                 "Move the header to the top or, if this is a title, leave an empty row under it.",
             )
-    names = Counter(key(name) for name in header.filled if key(name) not in columns.ignored)
-    if twice := [name for name, count in names.items() if count > 1]:
-        raise source.error(f"line {header.line}", f"more than one column is named {listing(twice)}. Rename one.")
+    check_distinct(source, source.line(header.line), header.filled, columns)
     return header
 
 
-def _rows(source: Source, header: _Record, body: list[_Record], columns: Columns, delimiter: str) -> Iterator[Row]:
+def check_distinct(source: Source, place: str, names: list[str], columns: Columns) -> None:
+    """Refuse two columns of one name."""
+    counts = Counter(key(name) for name in names if key(name) not in columns.ignored)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise source.error(place, f"more than one column is named {listing(twice)}. Rename one.")
+
+
+def rows_under(source: Source, header: Record, body: list[Record], columns: Columns, delimiter: str) -> Iterator[Row]:
+    """The cases among the records below a header. A sheet's ``delimiter`` is empty."""
     names = [name.strip() for name in header.cells]
     named = [index for index, name in enumerate(names) if name]
     header_keys = [key(name) for name in header.filled]
@@ -127,20 +135,18 @@ def _rows(source: Source, header: _Record, body: list[_Record], columns: Columns
         stray = [cell for i, cell in enumerate(cells) if i > named[0] and i not in named and cell.strip()]
         if stray or len(cells) > widest:
             extra = f"{quote(stray[0])} is under no column" if stray else "there are more cells than columns"
-            raise source.error(
-                f"line {line}",
-                f"{extra} ({listing(header.filled)}). Put quotes around any cell that holds {delimiter!r}.",
-            )
+            fix = f"Put quotes around any cell that holds {delimiter!r}" if delimiter else "Name its column, or move it"
+            raise source.error(source.line(line), f"{extra} ({listing(header.filled)}). {fix}.")
         if len(cells) <= named[-1]:
             raise source.error(
                 f"line {line}",
                 f"the row ends after {len(cells)} of {named[-1] + 1} cells ({listing(header.filled)}). "
                 f"Add a {delimiter!r} for each empty cell, and put quotes around a cell of several lines.",
             )
-        yield Row(f"line {line}", {names[i]: Cell(cells[i] if i in exact else cells[i].strip()) for i in named})
+        yield Row(source.line(line), {names[i]: Cell(cells[i] if i in exact else cells[i].strip()) for i in named})
 
 
-def _repeats(record: _Record, header_keys: list[str]) -> bool:
+def _repeats(record: Record, header_keys: list[str]) -> bool:
     """Whether a row is the header again, as in files that were joined."""
     filled = record.filled
     return len(filled) == len(header_keys) and all(
