@@ -68,8 +68,11 @@ nav:
           - adapters/llamaindex.md
           - adapters/smolagents.md
           - adapters/strands.md
+          - adapters/dspy.md
+          - adapters/claude-agent.md
           - adapters/anthropic.md
           - adapters/mcp.md
+          - adapters/a2a.md
           - adapters/http.md
           - adapters/command.md
       - testing.md
@@ -94,6 +97,7 @@ nav:
       - failure-modes.md
       - explain.md
       - replay.md
+      - check.md
       - bad-conditions.md
   - Decide on a change:
       - gate.md

@@ -29,9 +29,13 @@ PROOFS = {
     "import": "open('t.json', 'w').write('[{\"task_id\": 1, \"reward\": 1, \"traj\": []}]'); "
     "assert Results.load('t.json')['passed'] == 1",
     "otel": "import entropy_otel, opentelemetry.trace; assert not any(p.error for p in list_plugins())",
+    "parquet": "import pyarrow.parquet as p, pyarrow; p.write_table(pyarrow.table({'input': ['hi']}), 'c.parquet'); "
+    "assert Dataset.load('c.parquet')[0].input == 'hi'",
     "report": f"assert '100' in Suite().run(str, {CASES})._repr_html_()",
     "simulate": f"from entropy_simulate import *; assert robustness(str, {CASES}, 1).reached['reformatted'] == 1",
     "testing": "from entropy_testing import ModelServer\nwith ModelServer() as server: assert server.url",
+    "xlsx": "import openpyxl; b = openpyxl.Workbook(); b.active['A1'], b.active['A2'] = 'input', 'hi'; "
+    "b.save('c.xlsx'); assert Dataset.load('c.xlsx')[0].input == 'hi'",
     "yaml": "open('c.yaml', 'w').write('- input: hi'); assert Dataset.load('c.yaml')[0].input == 'hi'",
 }
 REPLAY = f"""
@@ -253,7 +257,7 @@ def test_every_sibling_imports_without_its_framework(wheels, environment):
     assert said.split() == [str(len(FRAMEWORKS) + 1), "[]"]
 
 
-@pytest.mark.parametrize("extra", [*EXTRAS, "cost", "yaml"])
+@pytest.mark.parametrize("extra", [*EXTRAS, "cost", "parquet", "xlsx", "yaml"])
 def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment):
     environment.uv(f"{clone}[{extra}]")
     example = clone / "docs/examples" / f"{extra.replace('-', '_')}_example.py"
@@ -267,6 +271,8 @@ def test_an_extra_installs_alone_and_runs_its_example(extra, clone, environment)
     else:
         assert extra in environment.run("print(*list_adapters())").split()
         environment.uv(clone / "packages/entropy-testing", "--no-deps")
+        if extra == "a2a":  # its example serves the agent too
+            environment.uv("a2a-sdk[http-server]", "uvicorn")
         assert "Success" in run(environment.python, example, cwd=environment.folder).stdout
 
 

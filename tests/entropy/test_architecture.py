@@ -88,7 +88,9 @@ def test_the_core_imports_its_four_dependencies_alone():
 def test_the_core_names_no_sibling_and_no_framework():
     siblings = [name.replace("_", "[-_]") + r"\b" for name in BY_NAME if name not in ("entropy", "entropy_core")]
     frameworks = r"lang(chain|graph)|crewai|autogen|agentchat|pydantic.?ai|\badk|smolagents|llama.?index|strands|dask"
-    pattern = re.compile("|".join([*siblings, frameworks, "openai.agents"]), re.IGNORECASE)
+    pattern = re.compile(
+        "|".join([*siblings, frameworks, "openai.agents", "dspy", r"\ba2a\b", "claude.agent"]), re.IGNORECASE
+    )
     texts = {path.name: path.read_text(encoding="utf-8") for path in BY_NAME["entropy_core"].rglob("*.py")}
     assert {name: found[0] for name, text in texts.items() if (found := pattern.search(text))} == {}
 

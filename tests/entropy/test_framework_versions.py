@@ -38,8 +38,11 @@ def test_the_floor_is_read_from_the_adapters_metadata(install, version, refused)
 
 FLOORED = {
     "current": [
+        ("from_a2a", "a2a-sdk"),
         ("from_anthropic", "anthropic"),
         ("from_autogen", "autogen-agentchat"),
+        ("from_claude_agent", "claude-agent-sdk"),
+        ("from_dspy", "dspy"),
         ("from_google_adk", "google-adk"),
         ("from_langchain", "langchain"),
         ("from_langgraph", "langgraph"),

@@ -25,12 +25,14 @@ from .._results.wording import count
 
 # module -> distribution; the versions of those that are loaded go in the header
 _PACKAGES = {
+    "a2a": "a2a-sdk",
     "agents": "openai-agents",
+    "claude_agent_sdk": "claude-agent-sdk",
     "google.adk": "google-adk",
     "llama_index.core": "llama-index-core",
     "pydantic_ai": "pydantic-ai-slim",
     "strands": "strands-agents",
-    **{name: name for name in ("anthropic", "autogen", "autogen_agentchat", "crewai", "langchain")},
+    **{name: name for name in ("anthropic", "autogen", "autogen_agentchat", "crewai", "dspy", "langchain")},
     **{name: name for name in ("langchain_core", "langgraph", "mcp", "ollama", "openai", "smolagents")},
 }
 _UNPROVED = "Resumed a log of release 0.3, which cannot show whether the agent's code has been edited since."
