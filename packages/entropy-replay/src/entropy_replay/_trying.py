@@ -57,7 +57,8 @@ def try_fixes(
             speaks another API than the trial did.
 
     Example:
-        >>> try_fixes({"now": agent, "fix": other}, cases, failed, trials=20).leaders
+        >>> fixed = agent  # with your change
+        >>> print(try_fixes({"now": agent, "fix": fixed}, cases, failed, trials=20))
     """
     if not isinstance(variants, Mapping):
         raise UsageError('The fixes to try are agents by name, such as {"now": agent, "fix": other}.')
