@@ -6,6 +6,7 @@ from llama_index.core.llms import MockLLM
 from llama_index.core.query_engine import CustomQueryEngine
 from llama_index.core.tools import FunctionTool, QueryEngineTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
+from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel
 
 from entropy import Case, EntropyWarning, Suite, UsageError, find_adapter, from_llamaindex
@@ -195,3 +196,14 @@ def test_forbidden_tools_cannot_hold_for_an_agent_that_calls_its_tools_from_code
     agent = CodeActAgent(code_execute_fn=execute, tools=[delete_repo], llm=llm(server.url))
     (trial,) = Suite().run(agent, [Case("hi", expected="ok", forbidden_tools=["delete_repo"])], trials=1).trials
     assert (ran, trial.status, "code that the model wrote" in trial.reason) == ([1], "check_error", True)
+
+
+@pytest.mark.parametrize("failed", [True, False])
+def test_an_mcp_result_with_is_error_is_a_failed_call_and_the_model_is_still_told(server, failed):
+    async def refund(input: str):  # as McpToolSpec's tools do, it returns the server's result
+        return CallToolResult(content=[TextContent(type="text", text="no such order")], isError=failed)
+
+    server.script = lambda request: Reply("done") if request.results else Reply(tool="refund", args={"input": "7"})
+    (trial,) = trials(make(server.url, tools=[refund]))
+    assert [call.error for call in trial.run.tool_calls] == ["no such order" if failed else None]
+    assert trial.run.output == "done" and "no such order" in server.conversations[-1].results[0]

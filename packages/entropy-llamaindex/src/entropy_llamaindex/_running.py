@@ -8,7 +8,15 @@ from llama_index.core.agent.workflow import AgentOutput, AgentStream, AgentWorkf
 from llama_index.core.tools import FunctionTool, ToolOutput
 from llama_index.core.workflow import Context, InputRequiredEvent
 
-from entropy_core.sdk import ChatImage, ChatMessage, TraceBuilder, private_copy, require_attributes, wrong_arguments
+from entropy_core.sdk import (
+    ChatImage,
+    ChatMessage,
+    TraceBuilder,
+    has_base,
+    private_copy,
+    require_attributes,
+    wrong_arguments,
+)
 
 
 class TrialAgent:
@@ -76,14 +84,21 @@ class TrialAgent:
             if refusal := wrong_arguments(tool.real_fn, **given):  # the framework does not check them
                 builder.start_tool_call(name, arguments, agent=agent).fail(refusal)
                 return await tool.async_fn(**given)
-            return await builder.arun_tool(name, arguments, lambda: tool.async_fn(**given), agent=agent)
+            with builder.running_tool(name, arguments, agent=agent) as call:
+                result = await builder.acall_tool(name, arguments, lambda: tool.async_fn(**given))
+                if error := _mcp_error(result):
+                    call.fail(error)
+                else:
+                    call.finish(result)
+            return result
 
         async def run_other_tool(**given: Any) -> ToolOutput:
             with builder.running_tool(name, arguments, agent=agent) as call:
                 output = await builder.acall_tool(name, arguments, lambda: tool.acall(**given))
                 if not isinstance(output, ToolOutput):  # an interceptor's
                     output = ToolOutput(content=str(output), tool_name=name, raw_input=given, raw_output=output)
-                (call.fail if output.is_error else call.finish)(output.content)
+                failed = output.is_error or _mcp_error(output.raw_output)
+                (call.fail if failed else call.finish)(output.content)
             return output
 
         own = copy(tool)
@@ -93,6 +108,14 @@ class TrialAgent:
         else:
             own.acall = run_other_tool
         return await self._call_tool(context, own, arguments)
+
+
+def _mcp_error(result: Any) -> str | None:
+    """An MCP server reports its tool's failure as a flag on the result, which the framework passes on as a success."""
+    is_mcp = any(has_base(result, package, "CallToolResult") for package in ("mcp", "mcp_types"))
+    if not (is_mcp and (getattr(result, "isError", False) or getattr(result, "is_error", False))):
+        return None
+    return "\n".join(block.text for block in result.content if block.type == "text") or "the server reported an error"
 
 
 def _after_thoughts(text: str) -> str:
