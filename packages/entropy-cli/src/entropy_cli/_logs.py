@@ -9,6 +9,7 @@ import click
 
 import entropy
 from entropy import Results, printable
+from entropy.tools import holds_experiment
 
 from ._codes import FINE
 from ._experiment import report_experiment
@@ -37,11 +38,11 @@ _output_option = click.option(
 @verdict_options
 @import_options
 def report(log: Path, paths: tuple[Path, ...], baseline: Path | None, **options: Any) -> int:
-    """Print the summary of LOG, a run log or an experiment's folder, and write any reports.
+    """Print the summary of LOG, a run log, an experiment's folder or traces, and write any reports.
 
     Only --min-success can make this fail.
     """
-    if log.is_dir():
+    if holds_experiment(log):
         return report_experiment(log, paths, options | {"baseline": baseline})
     with reserved_stdout() as stdout:
         check_reports(paths, {"run log": log, "baseline": baseline})

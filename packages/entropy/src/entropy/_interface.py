@@ -83,12 +83,12 @@ class Results(ResultsData):
     def load(
         cls, path: str | os.PathLike[str], *, scorer: str | None = None, pass_score: float | None = None
     ) -> Results:
-        """Read a run log, or with the ``import`` extra a file of tau-bench, tau2-bench, Inspect or OpenTelemetry.
+        """Read a run log, or with the ``import`` extra another tool's results or traces.
 
         A run log's traces stay in the file until they are asked for.
 
         Args:
-            path: The file. Its run may have been interrupted, or still be going.
+            path: The file, or a folder of traces. Its run may have been interrupted, or still be going.
             scorer: In another tool's file that has several scorers, the one that decides a pass.
             pass_score: The lowest score that passes, if that scorer gives others than 0 and 1.
 

@@ -18,6 +18,7 @@ from entropy_wire.replaying.tokens import Evidence
 from ._hooks import plugin_commands
 from ._importing import import_named
 from ._install import install_command
+from ._logs.folder import holds_experiment
 from ._results.wording import count, dollars, duration, percent, span
 from ._running.suite import check_session
 from ._running.wrong_call import first_wrong_call
@@ -37,6 +38,7 @@ __all__ = [
     "fault_kind",
     "first_wrong_call",
     "fresh_seed",
+    "holds_experiment",
     "import_named",
     "install_command",
     "percent",

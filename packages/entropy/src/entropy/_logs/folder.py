@@ -41,6 +41,15 @@ def read_folder_runs(folder: Path) -> dict[Path, RunInfo]:
     return {path: info for path, (_, _, info) in _readable_logs(folder).items()}
 
 
+def holds_experiment(path: Path) -> bool:
+    """Say whether this is a folder with the log of an experiment's variant.
+
+    Args:
+        path: Any path.
+    """
+    return path.is_dir() and any(info.variants for info in read_folder_runs(path).values())
+
+
 def read_folder(folder: str | os.PathLike[str]) -> dict[str, Parts]:
     """The log of each variant. Files that are not of the experiment are passed over."""
     if not Path(folder).is_dir():
