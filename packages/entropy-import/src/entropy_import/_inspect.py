@@ -5,7 +5,7 @@ from typing import Any
 
 from entropy import LogError
 from entropy.sdk import ImportedRun, as_text
-from entropy.tools import read_messages
+from entropy.tools import count, read_messages
 
 from ._errors import error_fields
 from ._files import Archive
@@ -33,29 +33,34 @@ def read_log(document: dict[str, Any], grading: Grading) -> ImportedRun:
 
 
 def _read(header: dict[str, Any], samples: Iterable[dict[str, Any]], grading: Grading) -> ImportedRun:
-    records, scores = [], []
+    records, scores, invalidated = [], [], 0
     for sample in samples:
         error = (sample.get("error") or {}).get("message")
-        if not (error or "").startswith("CancelledError"):
+        if sample.get("invalidation"):
+            invalidated += 1
+        elif not (error or "").startswith("CancelledError"):
             records.append(_record(sample) | (error_fields(error) if error else {}))
             scores.append(dict(_scores(sample)))
+    if invalidated and not records:
+        raise LogError("every finished sample of this Inspect log was invalidated. Run the task again.")
     if not records:
         raise LogError("this Inspect log holds no finished samples. Run the task again, without --no-log-samples.")
     grading.grade(records, list(scores))
-    notes = []
+    notes = [f"Left out: {count(invalidated, 'trial')} that Inspect marks as invalidated."] if invalidated else []
     if unscored := sum(record["status"] in ("error", "check_error") for record in records):
         notes.append(
             f"{unscored:,} of these trials ended in an error or have no score. They count as not passed here, and "
             "Inspect leaves them out of its own figures."
         )
     about, status = header["eval"], header.get("status", "started")
+    left_out = "some of its samples were invalidated" if invalidated else None
     return ImportedRun(
         records,
         agent_name=f"{about['task']} on {about.get('model')}",
         notes=notes,
         case_ids=(about.get("dataset") or {}).get("sample_ids") or (),
         trials=(about.get("config") or {}).get("epochs") or 1,
-        stop_reason=None if status == "success" else f"Inspect's run has the status {status!r}",
+        stop_reason=left_out if status == "success" else f"Inspect's run has the status {status!r}",
     )
 
 
