@@ -205,6 +205,20 @@ def test_inspects_errors_and_unscored_samples_stay_in_the_denominator(write):
     assert "Inspect leaves them out" in results.notes[0]
 
 
+def test_inspects_invalidated_samples_are_left_out_and_the_run_is_incomplete(write):
+    cheated = sample(1, match="C") | {"invalidation": {"author": "ann", "reason": "it read the answers"}}
+    results = Results.load(write(inspect_log(cheated, sample(2, match="I"))))
+    assert ([trial.passed for trial in results.trials], results.complete) == ([False], False)
+    assert "1 trial that Inspect marks as invalidated" in results.notes[0]
+    with pytest.raises(LogError, match="was invalidated"):
+        Results.load(write(inspect_log(cheated)))
+
+
+def test_an_adk_evalset_is_refused_by_name(write):
+    with pytest.raises(LogError, match="ADK evalset"):
+        Results.load(write({"eval_set_id": "s", "eval_cases": [{"conversation": []}]}))
+
+
 def test_an_inspect_log_with_no_scorer_is_ungraded(write):
     assert Results.load(write(inspect_log(sample(1), sample(2))))["ungraded_cases"] == 1
 

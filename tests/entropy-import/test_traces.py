@@ -1,5 +1,6 @@
 """Spans that OpenTelemetry's own SDK made and its own exporter wrote."""
 
+import gzip
 import json
 
 import pytest
@@ -9,7 +10,21 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.trace import StatusCode
 
 import entropy_otel
-from entropy import Case, LLMCall, LogError, Message, Results, Suite, ToolCall, UsageError, current_trial, record
+from entropy import (
+    Case,
+    LLMCall,
+    LogError,
+    Message,
+    Results,
+    Suite,
+    ToolCall,
+    Turn,
+    UsageError,
+    current_trial,
+    excludes,
+    record,
+)
+from entropy_cli import main
 
 
 @pytest.fixture
@@ -147,3 +162,135 @@ def test_our_own_export_gives_the_same_trials(provider, path, content, monkeypat
         assert [getattr(trial, name) for trial in opened.trials] == [getattr(trial, name) for trial in ran.trials]
     assert (opened.agent_name, opened["success_rate"]) == (ran.agent_name, 0.5)
     assert opened["behavioral_entropy"] == ran["behavioral_entropy"] if content else len(opened.notes) == 1
+
+
+def talk(question, answer):
+    return {"input__messages": messages("user", question), "output__messages": messages("assistant", answer)}
+
+
+def exchanges(path):
+    return [(trial.run.input, trial.run.output) for trial in Results.load(path).trials]
+
+
+@pytest.mark.parametrize("around", [None, "invoke_workflow"])
+def test_each_run_of_an_agent_in_one_trace_is_a_trial_and_one_that_crashed_still_counts(span, path, around):
+    with span(around):
+        for question, answer in [("Norway?", "Oslo"), ("Peru?", "Lima")]:
+            with span("invoke_agent", agent__name="geo"), span("chat", **talk(question, answer)):
+                pass
+        with span("invoke_agent", agent__name="geo", input__messages=messages("user", "Chad?")) as crashed:
+            crashed.set_status(StatusCode.ERROR, "KeyError: lost")
+    assert exchanges(path) == [("Norway?", "Oslo"), ("Peru?", "Lima"), ("Chad?", None)]
+    assert Results.load(path)["passed"] == 2
+
+
+def test_different_agents_in_one_trace_are_one_run_and_a_note_says_so(span, path):
+    with span(None):
+        for name, question, answer in [("finder", "Norway?", "notes"), ("writer", "notes", "Oslo")]:
+            with span("invoke_agent", agent__name=name), span("chat", **talk(question, answer)):
+                pass
+    assert exchanges(path) == [("Norway?", "Oslo")] and "as a pipeline" in Results.load(path).notes[0]
+
+
+def test_the_model_calls_of_a_tool_or_a_judge_are_not_the_answer_and_a_judges_tokens_are_not_the_agents(span, path):
+    with span(None):
+        with span("chat", **talk("Norway?", "Oslo"), usage__input_tokens=1):
+            pass
+        with span("execute_tool", tool__name="save"), span("chat", **talk("Title?", "Capitals"), usage__input_tokens=2):
+            pass
+        with span(None) as judge:
+            judge.set_attribute("openinference.span.kind", "EVALUATOR")
+            with span("chat", **talk("Right?", "YES"), usage__input_tokens=4):
+                pass
+    assert (exchanges(path), Results.load(path)["input_tokens"]) == ([("Norway?", "Oslo")], 3)
+
+
+def test_a_structured_answer_is_the_object_and_no_tool_call(span, path):
+    call = {"type": "tool_call", "id": "c", "name": "final_result", "arguments": {"city": "Bergen"}}
+    with span("invoke_agent") as run, span("chat", **talk("Norway?", call)):
+        run.set_attribute("final_result", '{"city":"Bergen"}')
+    (trial,) = Results.load(path).trials
+    assert (trial.run.output, trial.path) == ({"city": "Bergen"}, ())
+
+
+def test_an_answer_that_is_not_in_the_trace_cannot_be_graded(span, path):
+    with span("chat", input__messages=messages("user", "Norway?")):
+        pass
+    with pytest.raises(UsageError, match="the output"):
+        Results.load(path).rescore([Case("Norway?", check=excludes("Bergen"))])
+
+
+def test_messages_are_read_from_the_inner_of_two_model_spans_and_from_events(span, path):
+    with span("generate_content"), span("chat", **talk("Norway?", "Oslo")):
+        pass
+    with span("invoke_agent") as run, span("chat") as call:
+        call.add_event("gen_ai.user.message", {"content": '[{"text": "Peru?"}]'})
+        call.add_event("gen_ai.choice", {"message": '[{"text": "Lima"}]'})
+        run.add_event("gen_ai.choice", {"message": "Lima\n"})
+    assert exchanges(path) == [("Norway?", "Oslo"), ("Peru?", "Lima")]
+
+
+@pytest.mark.parametrize("made_up", [{}, {"id": "weather_0"}])
+def test_calls_that_the_model_gave_no_id_count_once_and_keep_their_own_results(span, path, made_up):
+    calls = [{"type": "tool_call", "name": "weather", "arguments": {"city": city}} for city in ("Oslo", "Lima")]
+    told = [{"type": "tool_call_response", "name": "weather", "response": sky} for sky in ("snow", "sun")]
+    calls, told = ([part | made_up for part in parts] for parts in (calls, told))
+    with span("invoke_agent"):
+        with span("chat", input__messages=messages("user", "Weather?"), output__messages=messages("assistant", *calls)):
+            pass
+        for city in ("Lima", "Oslo"):
+            arguments = json.dumps({"city": city})
+            with span("execute_tool", tool__name="weather", tool__call__id=city, tool__call__arguments=arguments):
+                pass
+        with span("execute_tool", tool__name="(merged tools)"):
+            pass
+        with span("chat", input__messages=messages("tool", *told), output__messages=messages("assistant", "Mixed")):
+            pass
+    calls = Results.load(path).trials[0].run.tool_calls
+    assert [(call.arguments["city"], call.result) for call in calls] == [("Lima", "sun"), ("Oslo", "snow")]
+
+
+def test_turns_with_one_conversation_id_are_one_trial_until_it_starts_again(span, path):
+    for id, question, answer in [("a", "Hi", "1"), ("b", "Hi", "2"), ("a", "Bye", "3"), ("b", "Hi", "4")]:
+        with span("chat", conversation__id=id, usage__input_tokens=10, **talk(question, answer)):
+            pass
+    assert exchanges(path) == [(["Hi", "Bye"], "3"), ("Hi", "2"), ("Hi", "4")]
+    graded = Results.load(path).rescore([Case(turns=[Turn("Hi", expected="1"), "Bye"]), Case("Hi", expected="2")])
+    assert [(trial.passed, trial.input_tokens) for trial in graded.trials] == [(True, 20), (True, 10), (False, 10)]
+
+
+def test_a_lone_turn_with_a_history_has_that_chat_as_its_input(span, path):
+    chat = [{"role": role, "content": text} for role, text in [("user", "Hi"), ("assistant", "Yes?"), ("user", "Bye")]]
+    with span("chat", input__messages=json.dumps([{"role": "system", "content": "Be brief"}, *chat])):
+        pass
+    assert exchanges(path) == [(chat, None)]
+
+
+def test_one_question_about_two_images_is_two_cases(span, path):
+    for image in ("cat.png", "dog.png", "cat.png"):
+        with span("chat", input__messages=messages("user", "What is it?", {"type": "uri", "uri": image})):
+            pass
+    results = Results.load(path)
+    assert [len(case.trials) for case in results.cases.values()] == [2, 1] and "images" in results.notes[-1]
+
+
+def test_a_folder_joins_a_trace_that_is_spread_over_files_and_names_what_it_leaves_out(span, path, tmp_path, capfd):
+    ask(span, "Norway?", "Oslo")
+    (folder := tmp_path / "traces/day").mkdir(parents=True)
+    for number, line in enumerate(path.read_bytes().splitlines()):
+        (folder / str(number)).write_bytes(gzip.compress(line) if number % 2 else line)
+    (folder / "export.csv").write_text("id,input\n")
+    results = Results.load(folder.parent)
+    assert (exchanges(folder.parent), results["input_tokens"]) == ([("Norway?", "Oslo")], 20)
+    assert "export.csv" in results.notes[0]
+    for command in (["report"], ["failures"], ["show", Case("Norway?").id]):
+        assert main([command[0], str(folder.parent), *command[1:]]) == 0
+    assert "Oslo" in capfd.readouterr().out
+    (folder / "cut.json").write_bytes(path.read_bytes()[:300])
+    with pytest.raises(LogError, match=r"in day.cut\.json, it is not valid JSON"):
+        Results.load(folder.parent)
+
+
+def test_a_folder_with_no_traces_is_refused(tmp_path):
+    with pytest.raises(LogError, match="a folder with no traces"):
+        Results.load(tmp_path)

@@ -1,5 +1,6 @@
 """Read JSON from a file or an archive, within a limit on its size."""
 
+import gzip
 import json
 import re
 import sys
@@ -10,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from entropy import LogError
+from entropy import LogError, UsageError
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -23,7 +24,9 @@ MOST_BYTES = 1_000_000_000
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
 _SPACE = re.compile(r"[\s\ufeff]*")
 # By these, a file that is not valid JSON is known to be a damaged one of ours.
-_SIGNS = re.compile(r'"(?:resourceSpans|task_id|simulations|num_trials|traj)"')
+_SIGNS = re.compile(
+    r'"(?:resourceSpans|task_id|simulations|num_trials|traj|traceId|trace_id|observations|ATIF-v[\d.]+)"'
+)
 
 
 def _require_size(size: int, what: str) -> None:
@@ -36,10 +39,27 @@ def is_archive(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
+def _json_bytes(path: Path) -> bytes:
+    """A file's bytes, unpacked if it is gzipped. One that does not start as JSON does is not read."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.open(path) as packed:
+                data = packed.read(MOST_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise LogError(f"its gzip is damaged ({error}). It may be cut short: copy it again.") from None
+        _require_size(len(data), "it unpacks to at least")
+        return data
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] not in b"[{":
+        return b""
+    _require_size(path.stat().st_size, "it has")
+    return path.read_bytes()
+
+
 def json_documents(path: Path) -> list[Any]:
     """The JSON values in a file: one, or many in a row as in JSON Lines. A file of another kind has none."""
-    _require_size(path.stat().st_size, "it has")
-    data = path.read_bytes()
+    data = _json_bytes(path)
     documents: list[Any] = []
     text, end, decode = "", 0, json.JSONDecoder().raw_decode
     try:
@@ -87,3 +107,18 @@ def open_archive(path: Path) -> Iterator[Archive]:
             yield Archive(archive)
     except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError, json.JSONDecodeError) as error:
         raise LogError(f"the archive is damaged ({error}). It may be cut short: copy it again.") from None
+
+
+@contextmanager
+def naming(name: Path | None) -> Iterator[None]:
+    """Tell what is wrong with a file that has a known format. In a folder, give the file's name."""
+    place = f"in {name}, " if name else ""
+    try:
+        yield
+    except LogError as error:
+        raise LogError(f"{place}{error}") from error
+    except UsageError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+        what = f"a field {error} is missing" if isinstance(error, KeyError) else f"a field has the wrong form ({error})"
+        raise LogError(f"{place}{what}. Write the file again with the tool that made it.") from error

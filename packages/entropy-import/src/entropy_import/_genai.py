@@ -1,78 +1,65 @@
-"""What spans say of an agent's calls, by OpenTelemetry's GenAI conventions."""
+"""The model calls, tool calls and messages that spans tell of."""
 
-import json
-import re
-from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from entropy import LLMCall, Message, ToolCall
 from entropy.sdk import Event, as_text
-from entropy.tools import PromptMessage, read_messages
+from entropy.tools import PromptMessage
 
+from ._langfuse import usage_attributes
+from ._messages import leaves, parsed, reply_of, said
 from ._spans import Attributes, Span
 
-_MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
-_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(?:tool_calls\.(\d+)\.)?(\w+)")
+_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "gcp.vertex.agent.tool_call_args")
+_RESULTS = ("gen_ai.tool.call.result", "tool_response")
+_OTHER_RESULTS = ("gcp.vertex.agent.tool_response", "langfuse.observation.output", "output.value")
+_USAGE = {
+    "input_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    "output_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    "cached_tokens": ("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
+    "cache_write_tokens": (
+        "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation.input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+    "cost": ("gen_ai.usage.cost", "llm.cost.total", "operation.cost"),
+}
 
 
-def operation(span: Span) -> str | None:
-    """``"chat"`` for any call to a model, or else the span's own GenAI operation."""
-    named = span.attributes.get("gen_ai.operation.name") or span.attributes.get("llm.request.type")
-    return "chat" if named in _MODEL_OPERATIONS or named == "completion" else named
+class Calls(NamedTuple):
+    events: list[Event]
+    lacks_arguments: bool
 
 
-def said(span: Span, side: str) -> tuple[PromptMessage, ...]:
-    """A span's ``"input"`` or ``"output"`` messages, if they were recorded."""
-    for attributes in (span.attributes, *(event.attributes for event in span.events)):
-        if isinstance(messages := _parsed(attributes.get(f"gen_ai.{side}.messages")), list):
-            return read_messages(messages)
-    return read_messages(_numbered_messages(span.attributes, "prompt" if side == "input" else "completion"))
-
-
-def _numbered_messages(attributes: Attributes, side: str) -> list[dict[str, Any]]:
-    """The earlier convention, with attributes such as ``gen_ai.prompt.0.content``."""
-    messages: dict[int, dict[str, Any]] = {}
-    for name, value in attributes.items():
-        if (found := _NUMBERED.fullmatch(name)) and found[1] == side:
-            message = messages.setdefault(int(found[2]), {"tool_calls": {}})
-            (message if found[3] is None else message["tool_calls"].setdefault(found[3], {}))[found[4]] = value
-    return [message | {"tool_calls": [*message["tool_calls"].values()]} for _, message in sorted(messages.items())]
-
-
-def _parsed(value: Any) -> Any:
-    """Structured values are JSON text where an exporter has no other way to hold them."""
-    with suppress(TypeError, ValueError):
-        return json.loads(value)
-    return value
-
-
-def events_of(spans: list[Span]) -> list[Event]:
-    """The model calls, tool calls and messages of one trial, in order."""
+def calls_in(spans: list[Span]) -> Calls:
+    """What one run did, in order. A tool call that a model asked for, and that has a span, is there once."""
     models = _model_spans(spans)
-    tools = [span for span in spans if operation(span) == "execute_tool"]
-    ran = {span.attributes.get("gen_ai.tool.call.id") for span in tools}
-    replies = [said(span, "output") for span in models]
-    timed: list[tuple[int, Event]] = []
-    for step, span in enumerate(models):
-        timed.append((_order(span.attributes, span.start), _llm_call(span, replies[step])))
-        # With no span of its own, a tool call is known from the reply that asked for it and the next request.
-        for call in (call for message in replies[step][:1] for call in message.tool_calls):
-            if call.id not in ran and None not in ran and not (tools and call.id is None):
-                later = (a for other in models[step + 1 :] for m in said(other, "input")[::-1] for a in m.tool_answers)
-                result = next((a.result for a in later if a.id == call.id and a.name in (None, call.name)), None)
-                timed.append(
-                    (
-                        span.start,
-                        ToolCall(name=call.name, arguments=call.arguments, result=result, id=call.id, step=step),
-                    )
-                )
-    timed += [(_order(span.attributes, span.start), _tool_call(span, models, replies)) for span in tools]
+    prompts, replies = [said(span, "input") for span in models], list(map(reply_of, models))
+    timed: list[tuple[int, float, Event]] = [
+        (_order(span.attributes, span.start), step, _llm_call(span, prompts[step], replies[step]))
+        for step, span in enumerate(models)
+    ]
+    asked = [call for step, reply in enumerate(replies) for call in _asked(reply, step, prompts[step + 1 :])]
+    tools = sorted(filter(_is_tool, spans), key=lambda span: span.start)
+    ids, lacks_arguments = {span.get(*_IDS) for span in tools} - {None}, False
+    for span in tools:
+        ours = "entropy.turn" in span.attributes
+        earlier = {step for step, model in enumerate(models) if model.start <= span.start and not ours}
+        own = _tool_call(span, max(earlier, default=None))
+        open_calls = [call for call in asked if call.step in earlier and (call.id == own.id or call.id not in ids)]
+        if request := _request_for(own, open_calls):
+            asked.remove(request)
+            own = _with_request(own, request, span)
+        lacks_arguments |= request is None and _given(span) is None
+        timed.append((_order(span.attributes, span.start), (own.step or 0) + 0.5, own))
+    timed += [(models[call.step or 0].start, (call.step or 0) + 0.5, call) for call in asked]
     for event in (event for span in spans for event in span.events if event.name == "entropy.message"):
         fields = {name: event.attributes[f"entropy.message.{name}"] for name in ("sender", "recipient", "kind")}
         text = as_text(event.attributes.get("entropy.message.text"))
         message = Message(**fields, text=text, **_place(event.attributes, step=None))
-        timed.append((_order(event.attributes, event.at), message))
-    return [event for _, event in sorted(timed, key=lambda pair: pair[0])]
+        timed.append((_order(event.attributes, event.at), 0, message))
+    return Calls([event for *_, event in sorted(timed, key=lambda entry: entry[:2])], lacks_arguments)
 
 
 def _order(attributes: Attributes, time: int) -> int:
@@ -83,10 +70,12 @@ def _model_spans(spans: list[Span]) -> list[Span]:
     """A framework and its SDK may each make a span for one call. The inner one stands for it."""
     models = []
     for span in spans:
-        if operation(span) == "chat":
+        if span.kind == "model":
             inner = _calls_within(span)
+            span.attributes |= usage_attributes(span)
             if len(inner) == 1:
                 inner[0].attributes = span.attributes | inner[0].attributes
+                inner[0].events = inner[0].events or span.events
             if not inner:
                 models.append(span)
     return sorted(models, key=lambda span: _order(span.attributes, span.start))
@@ -96,56 +85,110 @@ def _calls_within(span: Span) -> list[Span]:
     """The nearest model calls beneath a span, leaving out those of its tools and inner agents."""
     found, queue = [], list(span.children)
     for child in queue:
-        if operation(child) == "chat":
+        if child.kind == "model":
             found.append(child)
-        elif operation(child) is None:
+        elif child.kind in (None, "chain"):
             queue += child.children
     return found
 
 
-def _llm_call(span: Span, reply: tuple[PromptMessage, ...]) -> LLMCall:
-    get, prompt = span.attributes.get, said(span, "input")
+def _llm_call(span: Span, prompt: tuple[PromptMessage, ...], reply: PromptMessage) -> LLMCall:
     lines = [f"{m.role}: {m.text or ' '.join(as_text(a.result) for a in m.tool_answers)}" for m in prompt]
     if "entropy.turn" in span.attributes:  # our own export holds the whole prompt as one message
         lines = [message.text for message in prompt]
+    names = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "langfuse.observation.model.name")
     return LLMCall(
-        model=get("gen_ai.request.model") or get("gen_ai.response.model") or "",
-        response_model=get("gen_ai.response.model"),
+        model=span.get(*names) or "",
+        response_model=span.get("gen_ai.response.model"),
         input_text="\n".join(lines),
-        output_text="".join(message.text for message in reply[:1]),
-        input_tokens=get("gen_ai.usage.input_tokens", get("gen_ai.usage.prompt_tokens")),
-        output_tokens=get("gen_ai.usage.output_tokens", get("gen_ai.usage.completion_tokens")),
-        cached_tokens=get("gen_ai.usage.cache_read.input_tokens"),
-        cache_write_tokens=get(
-            "gen_ai.usage.cache_write.input_tokens", get("gen_ai.usage.cache_creation.input_tokens")
-        ),
+        output_text=reply.text,
+        **{field: span.get(*names) for field, names in _USAGE.items()},
         **_of_call(span),
         **_place(span.attributes),
     )
 
 
-def _tool_call(span: Span, models: list[Span], replies: list[tuple[PromptMessage, ...]]) -> ToolCall:
-    get, ours = span.attributes.get, "entropy.turn" in span.attributes
-    id = get("gen_ai.tool.call.id")
-    earlier = [step for step, model in enumerate(models) if model.start <= span.start and not ours]
-    asked = [(step, call) for step in earlier for m in replies[step] for call in m.tool_calls]
-    step, call = next(((s, call) for s, call in reversed(asked) if call.id == id), (max(earlier, default=None), None))
-    arguments = _parsed(get("gen_ai.tool.call.arguments", call.arguments if call and id else {}))
+def _asked(reply: PromptMessage, step: int, later: list[tuple[PromptMessage, ...]]) -> list[ToolCall]:
+    """The calls that a reply asks for, each with the result that a later request gave the model."""
+    calls = []
+    for position, (id, name, arguments) in enumerate(reply.tool_calls):
+        # With no ids, results come in the order of the calls, after those of earlier replies.
+        from_end = sum(other[:2] == (id, name) for other in reply.tool_calls[position:])
+        outcome: dict[str, Any] = {}
+        for prompt in ((reply,), *later):
+            answers = [
+                answer
+                for message in prompt
+                for answer in message.tool_answers
+                if (answer.name in (None, name) if answer.id == id else None in (answer.id, id) and answer.name == name)
+            ]
+            if len(answers) >= from_end:
+                answer = answers[-from_end]
+                outcome = {"error": as_text(answer.result) or "Error"} if answer.is_error else {"result": answer.result}
+                break
+        calls.append(ToolCall(name=name, arguments=arguments, id=id, step=step, **outcome))
+    return calls
+
+
+def _tool_name(span: Span) -> str:
+    return str(span.get("gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool "))
+
+
+def _is_tool(span: Span) -> bool:
+    """ADK adds a span that sums up parallel calls, and a tool that is traced twice has a span inside its span."""
+    if span.kind != "tool" or _tool_name(span).startswith("(merged") or span.parent is None:
+        return False
+    is_repeat = span.parent.kind == "tool" and _tool_name(span.parent) == _tool_name(span)
+    return not is_repeat or "entropy.turn" in span.attributes
+
+
+def _given(span: Span) -> Any:
+    """What a tool's span says that it was given. A traced Python function has its arguments wrapped."""
+    given = parsed(span.get(*_ARGUMENTS, "langfuse.observation.input", "input.value"))
+    return given["kwargs"] if isinstance(given, dict) and given.get("args") == [] and "kwargs" in given else given
+
+
+def _tool_call(span: Span, step: int | None) -> ToolCall:
+    given = _given(span)
     return ToolCall(
-        name=get("gen_ai.tool.name") or span.name.removeprefix("execute_tool "),
-        arguments=arguments if isinstance(arguments, dict) else {"input": arguments},
-        result=get("gen_ai.tool.call.result"),
-        id=id,
+        name=_tool_name(span),
+        arguments=given if isinstance(given, dict) else {} if given is None else {"input": given},
+        result=span.get(*_RESULTS, *_OTHER_RESULTS),
+        id=span.get(*_IDS),
         **_of_call(span),
         **_place(span.attributes, step=step),
     )
 
 
+def _request_for(ran: ToolCall, asked: list[ToolCall]) -> ToolCall | None:
+    """The call that a tool's span answers. Many spans have no id, and ADK makes up two different ones for a call."""
+
+    def evidence(call: ToolCall) -> tuple[bool, bool, bool]:
+        same_values = bool(call.arguments) and leaves(call.arguments) <= leaves(ran.arguments)
+        return call.id is not None and call.id == ran.id, call.name == ran.name, same_values
+
+    # A span may be named after the tool's function, and then only equal arguments show which call it is.
+    likely = [call for call in asked if any(evidence(call)[:2]) or call.arguments == ran.arguments != {}]
+    return max(likely, key=lambda call: (evidence(call), call.step), default=None)
+
+
+def _with_request(ran: ToolCall, request: ToolCall, span: Span) -> ToolCall:
+    """What the model sent and was told is plainer than a framework's own record, which wraps both."""
+    changes: dict[str, Any] = {"name": request.name, "id": ran.id or request.id, "step": request.step}
+    changes["error"] = ran.error or request.error
+    given = _given(span)
+    is_wrapped = not (given and isinstance(given, dict)) or leaves(request.arguments) <= leaves(given)
+    if is_wrapped and not span.get(_ARGUMENTS[0]):
+        changes["arguments"] = request.arguments
+    if request.result is not None and span.get(*_RESULTS) is None:
+        changes["result"] = request.result
+    return ran.model_copy(update=changes)
+
+
 def _of_call(span: Span) -> dict[str, Any]:
-    kind = span.attributes.get("error.type")
     return {
-        "agent": span.attributes.get("gen_ai.agent.name"),
-        "error": span.error or kind or (None if span.error is None else "Error"),
+        "agent": span.get("gen_ai.agent.name"),
+        "error": span.error or span.get("error.type") or (None if span.error is None else "Error"),
         "latency_ms": span.latency_ms,
         "started_at": span.start / 1e9,
     }

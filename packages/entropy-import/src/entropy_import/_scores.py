@@ -30,6 +30,7 @@ class Score(NamedTuple):
 
     value: Any
     explanation: str = ""
+    is_verdict: bool = True  # if not, as with a toxicity, it decides a pass only when the user chooses it
 
 
 class Grading(NamedTuple):
@@ -40,10 +41,12 @@ class Grading(NamedTuple):
 
     def grade(self, records: list[Record], scores: list[Mapping[str, Score]]) -> None:
         """Give each record its verdict and scores. One with no score keeps the error that it has, if it has one."""
-        name = self._choose(name for given in scores for name in given)
+        name = self._choose(name for given in scores for name in given if self.scorer or given[name].is_verdict)
         graded_cases = {record["case_id"] for record, given in zip(records, scores, strict=True) if name in given}
         # The mean of a deciding score that is only ever 0 or 1 would repeat the success rate.
         is_repeat = all(as_number(given[name].value) in (0, 1, None) for given in scores if name and name in given)
+        # Traces need not be evaluated. But where a scorer was asked for, one that it did not score is no pass.
+        may_be_ungraded = self.scorer is None and any(record.get("may_be_ungraded") for record in records)
         for record, given in zip(records, scores, strict=True):
             kept = [other for other in given if not (other == name and is_repeat)]
             record |= {f"score.{other}": as_number(given[other].value) for other in kept}
@@ -52,11 +55,11 @@ class Grading(NamedTuple):
                 record |= verdict | {"error_kind": None}
             elif failed:
                 record |= {"passed": False, "status": "error", "graded": name is not None}
-            elif record["case_id"] in graded_cases or (name is not None and not record.get("may_be_ungraded")):
+            elif record["case_id"] in graded_cases or (name is not None and not may_be_ungraded):
                 record |= {"passed": False, "status": "check_error", "reason": f"{name} gave it no score"}
             else:
                 record |= {"passed": True, "status": "passed", "graded": False}
-        if any(record.get("may_be_ungraded") for record in records):
+        if may_be_ungraded:
             for record in records:
                 record["graded"] = record["case_id"] in graded_cases
 
