@@ -5,6 +5,7 @@ import json
 import pytest
 
 from entropy import Results, as_text
+from entropy_import import draft_cases
 from simulated import modes as simulation
 
 
@@ -59,3 +60,29 @@ def test_tau_benchs_failures_are_explained_by_the_calls_that_write(shared, with_
     counts = simulation.on_tau_bench(shared / "data/tau-bench/gpt-4o-airline.json", with_actions)
     assert counts["explained"] >= least_explained * counts["failures"]
     assert counts["right"] >= 0.95 * counts["claims"]
+
+
+def test_a_tau_bench_trial_that_was_cut_off_says_so(shared):
+    results = Results.load(shared / "data/tau-bench/gpt-4o-airline.json")
+    cut = {(trial.case_id, trial.index) for trial in results.trials if "cut off" in trial.reason}
+    assert cut == {("33", 0), ("2", 1), ("9", 2), ("9", 3), ("46", 3)}
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "answers", "path", "tokens"),
+    [
+        ("otlp_logfire_evals", "Capital of Norway?", ["Oslo", "Cusco", "Mombasa"], (), (33, 21)),
+        ("otlp_logfire_structured", "Capital", ['{"city": "Oslo"}', '{"city": "Bergen"}'], (), (22, 14)),
+        ("otlp_openinference", "What is the weather", ["Report: It is sunny"] * 2, ("get_weather",), (44, 28)),
+        ("tempo_otlp", "list all helm releases", ["There are two"], ("helm_list_releases",), (4648, 129)),
+        ("langfuse_trace", "What's the weather", ["The weather in Tokyo"], ("get_weather",), (140, 44)),
+        ("atif_trajectory", "Create a file", ["All done!"], ("str_replace_editor", "finish"), (220, 80)),
+    ],
+)
+def test_real_traces_give_their_questions_answers_tools_and_tokens(shared, name, asked, answers, path, tokens):
+    results = Results.load(shared / f"data/traces/{name}.json")
+    assert results.trials[0].run.input.startswith(asked)
+    for trial, answer in zip(results.trials, answers, strict=True):
+        assert trial.run.output_text.startswith(answer) and trial.path == path
+    assert (results["input_tokens"], results["output_tokens"]) == tokens
+    assert results.rescore(draft_cases(results))["passed"] == len(answers)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._options import (
         FILE,
         budget_options,
+        import_options,
         json_option,
         make_budget,
         make_rules,
@@ -51,6 +52,7 @@ __all__ = [
     "endpoint_options",
     "exit_code",
     "held_warnings",
+    "import_options",
     "json_option",
     "load_agent",
     "load_cases",

@@ -94,6 +94,7 @@ import_options = together(
     click.option("--scorer", metavar="NAME", help="In another tool's file, the scorer that decides a pass."),
     click.option("--pass-score", type=float, metavar="SCORE", help="The lowest score of that scorer that passes."),
 )
+"""A decorator that adds ``--scorer`` and ``--pass-score``, for ``Results.load``."""
 json_option = together(
     click.option(
         "--json",

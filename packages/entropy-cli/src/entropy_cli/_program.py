@@ -18,7 +18,14 @@ from ._run import run
 from ._show import show
 
 # The commands of our own siblings, and the extra that brings each.
-_EXTRAS = {"replay": "replay", "why": "replay", "try": "replay", "check": "replay", "stress": "simulate"}
+_EXTRAS = {
+    "cases": "import",
+    "replay": "replay",
+    "why": "replay",
+    "try": "replay",
+    "check": "replay",
+    "stress": "simulate",
+}
 
 
 class _Program(click.Group):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from entropy import hookimpl
 
@@ -13,7 +13,15 @@ if TYPE_CHECKING:
 
 @hookimpl
 def entropy_result_formats() -> list[str]:
-    return ["tau-bench results", "tau2-bench results", "Inspect logs (.eval or .json)", "OTLP JSON with GenAI spans"]
+    results = ["tau-bench results", "tau2-bench results", "Inspect logs (.eval or .json)"]
+    return [*results, "OTLP JSON with GenAI spans", "OpenInference spans", "Langfuse traces", "ATIF trajectories"]
+
+
+@hookimpl
+def entropy_commands() -> list[Any]:
+    from ._commands import cases
+
+    return [cases]
 
 
 @hookimpl
