@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entropy import Results
+from entropy import Case, Results, UsageError
 
 ASK = {"role": "user", "content": "Weather in Oslo?"}
 CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "weather", "arguments": '{"n": 1}'}}]}
@@ -111,6 +111,9 @@ def test_a_list_of_traces_without_observations_gives_answers_and_says_what_it_la
         ("Hi", "Hello", 9000, None)
     ]
     assert "no model call" in results.notes[0]
+    assert results.rescore([Case("Hi", expected="Hello")])["passed"] == 1
+    with pytest.raises(UsageError, match="its tools cannot be graded"):
+        results.rescore([Case("Hi", expected_tools=["greet"])])
 
 
 WORDS = st.sampled_from(

@@ -55,7 +55,9 @@ def draft_cases(results: Results) -> Dataset:
 
 def evidence(trials: Sequence[Trial]) -> list[Trial]:
     """The trials from whose calls a case is drafted."""
-    return [trial for trial in trials if trial.passed and trial.run.input is not None]
+    return [
+        trial for trial in trials if trial.passed and trial.run.input is not None and "tools" not in trial.facts.lossy
+    ]
 
 
 def _is_conversation(run: AgentRun) -> bool:

@@ -35,7 +35,7 @@ def read_job(folder: Path, notes: Notes) -> list[Record]:
 def _record(trial: Path, result: dict[str, Any], notes: Notes) -> Record:
     steps = [trial / "steps" / step["step_name"] for step in result.get("step_results") or ()]
     paths = [path for step in steps or [trial] if (path := step / "agent/trajectory.json").is_file()]
-    record: Record = {"run": AgentRun(), "lossy": ("output", "arguments", "other")}
+    record: Record = {"run": AgentRun(), "lossy": ("output", "tools", "arguments", "other")}
     if trajectories := [one for path in paths for one in read_trajectories(path, json_documents(path))]:
         record = Run(trajectories, {}).record("", notes)
     notes["Trials with no trajectory, of which only the result is known: {}."] += not trajectories

@@ -61,6 +61,7 @@ def record_of(turns: Sequence[Turn], name: str, notes: Notes) -> Record:
     lacks_answer = any(part.output is None for part in runs) and not error
     lost = {"output": lacks_answer, "arguments": run.input is None or any(turn.lacks_arguments for turn in turns)}
     lost["other"] = not run.llm_calls or any(lost.values())
+    lost["tools"] = not (run.llm_calls or run.tool_calls)
     record = {"run": run, "case_id": name, "lossy": [part for part in lost if lost[part]], "may_be_ungraded": True}
     media = [item for turn in turns for item in turn.media]
     if run.input is not None:

@@ -82,12 +82,17 @@ def _require_evidence(case: Case, trial: Trial) -> None:
                 f"The checks of case {brief(case.id)} may read the state from its setup, which is gone. Run it again."
             )
         tools = (*(criteria.expected_tools or ()), *(criteria.forbidden_tools or ()))
+        if tools and "tools" in lossy:
+            raise UsageError(
+                f"The trace of trial {trial.index} of case {brief(case.id)} holds no calls, so its tools cannot be "
+                "graded. Export the traces with their spans or observations, or leave the case out."
+            )
         needed = {
             "output": criteria.expected is not None or criteria.one_of or checks,
             "arguments": criteria.check_run or any(not isinstance(t, str) for t in tools),
             "other": criteria.check_run,
         }
-        if lost := [part for part in lossy if needed[part]]:
+        if lost := [part for part in lossy if needed.get(part)]:
             what = {"output": "the output", "arguments": "a tool's arguments", "other": "part of the trace"}[lost[0]]
             raise UsageError(
                 f"In trial {trial.index} of case {brief(case.id)}, {what} was logged lossily (an object, an array or "

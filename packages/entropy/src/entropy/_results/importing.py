@@ -33,8 +33,8 @@ class ImportedRun:
 
     Attributes:
         records: A dict for each trial, as ``Results.from_records`` takes them. One may also have ``lossy``, which
-            names the parts that were not recorded (``"output"``, ``"arguments"``, ``"other"``), so that ``rescore``
-            refuses criteria that need them.
+            names the parts that were not recorded (``"output"``, ``"tools"``, ``"arguments"``, ``"other"``), so that
+            ``rescore`` refuses criteria that need them.
         agent_name: What was run.
         notes: Cautions for the reader, as sentences.
         case_ids: The cases that were planned, if the file says.
