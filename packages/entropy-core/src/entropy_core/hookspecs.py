@@ -60,7 +60,7 @@ def entropy_experiment_html(experiment: Any) -> str | None:
 
 @hookspec
 def entropy_open_results(path: Path, scorer: str | None, pass_score: float | None) -> Any:
-    """Give an ``ImportedRun`` from a file that is no run log, or a folder, for ``Results.load`` and the command line.
+    """Give an ``ImportedRun`` from a folder, or a file that is no run log, for ``Results.load`` and the commands.
 
     Give ``None`` if it is in no format of yours. If it is yours and cannot be read, raise ``LogError`` with the cause
     and the fix, which are shown after the file's name.
