@@ -5,6 +5,7 @@ import itertools
 import random
 import uuid
 from contextlib import nullcontext
+from dataclasses import replace
 from statistics import fmean
 
 import openai
@@ -320,6 +321,22 @@ async def test_a_served_reply_takes_its_time_so_that_limits_and_the_agents_own_d
     assert (hasty.live_calls, hasty.results["passed"], hasty.comparison.verdict().status) == (0, 0, "fail")
     timed = await acheck(agent(None), CASES[:1], baseline, Suite(concurrency=20, timeout=0.1))
     assert (timed.live_calls, timed.results["timeouts"], len(server.requests)) == (0, 6, 6)
+
+
+@pytest.mark.filterwarnings("ignore:Trials that timed out")
+def test_without_waiting_a_reply_still_counts_its_recorded_time(server):
+    agent = make_agent(server.url, tools())
+    baseline = Suite().run(agent, CASES, 1)
+
+    def an_hour_a_call(trial):
+        return trial.replace(exchanges=tuple(replace(one, waited=-3600) for one in trial.exchanges))
+
+    slow = Results.of(map(an_hour_a_call, baseline.trials), baseline.case_info.values(), baseline.run_info)
+    found = check(agent, CASES, slow, Suite(timeout=8000), wait=False)
+    assert (found.results["passed"], round(found.results["latency_p50_ms"] / 3.6e6, 1)) == (2, 2)
+    assert round(found.results.trials[0].run.llm_calls[0].latency_ms / 3.6e6, 1) == 1
+    again = check(agent, CASES, found.results, Suite(timeout=7000), wait=False)
+    assert (again.results["timeouts"], again.live_calls, len(server.requests)) == (2, 0, 4)
 
 
 def test_an_async_agent_on_a_blocking_client_is_checked_too(checked, server):

@@ -28,6 +28,11 @@ _report_option = click.option(
 @click.option("--log", type=cli.FILE, help="Write the new trials to this run log.")
 @_report_option
 @click.option("--live", multiple=True, metavar="HOST", help="Reuse no reply from this host. Repeatable.")
+@click.option(
+    "--wait/--no-wait",
+    default=True,
+    help="Let a reused reply take as long as it did. An agent with deadlines of its own needs that.  [default: on]",
+)
 @click.option("--label", metavar="TEXT", help="Name this run in its summary, log and reports.")
 @cli.verdict_options
 @cli.budget_options
@@ -47,7 +52,7 @@ def check(baseline: Path, agent: str, cases: Path, log: Path | None, reports: tu
         log, reports = log and log.absolute(), tuple(path.absolute() for path in reports)
         rules, suite, budget = cli.make_rules(options), cli.make_suite(options), cli.make_budget(options)
         before, dataset, bound = Results.load(baseline), cli.load_cases(cases, options), cli.load_agent(agent)
-        chosen = {name: options[name] for name in ("live", "quarantine", "label")}
+        chosen = {name: options[name] for name in ("live", "quarantine", "wait", "label")}
         with cli.held_warnings() as held:
             checked = run_check(bound, dataset, before, suite, log, budget, **chosen)
             results, has_rate = checked.results, not before.run_info.stopped_early

@@ -64,6 +64,7 @@ def check(
     varies: str | Iterable[str] = (),
     *,
     quarantine: str | Iterable[str] = (),
+    wait: bool = True,
     label: str | None = None,
     progress: bool | None = None,
 ) -> Check:
@@ -82,6 +83,8 @@ def check(
         live: Hosts whose replies are never reused, such as a service of yours that has changed.
         varies: Regular expressions for text in a request whose change does not matter, besides those of the suite.
         quarantine: The tags that you will keep out of the verdict. Their cases get no test of their own.
+        wait: Whether a reused reply really takes as long as it did. If not, that time still counts toward latency and
+            the timeout, but the agent's own deadlines do not feel it.
         label: A name for the run, which its summary, log and reports show.
         progress: Whether to show a progress bar. By default, one is shown in a terminal or a notebook.
 
@@ -103,7 +106,7 @@ def check(
     baseline = _loaded(baseline)
     options = {"log": log, "budget": budget, "label": label, "progress": progress}
     session = check_session(
-        suite_for(baseline.trials, suite, varies), agent, dataset, baseline, live, quarantine, **options
+        suite_for(baseline.trials, suite, varies), agent, dataset, baseline, live, quarantine, wait, **options
     )
     session.drive()
     session.warn()
@@ -121,6 +124,7 @@ async def acheck(
     varies: str | Iterable[str] = (),
     *,
     quarantine: str | Iterable[str] = (),
+    wait: bool = True,
     label: str | None = None,
     progress: bool | None = None,
 ) -> Check:
@@ -128,7 +132,7 @@ async def acheck(
     baseline = _loaded(baseline)
     options = {"log": log, "budget": budget, "label": label, "progress": progress}
     session = check_session(
-        suite_for(baseline.trials, suite, varies), agent, dataset, baseline, live, quarantine, **options
+        suite_for(baseline.trials, suite, varies), agent, dataset, baseline, live, quarantine, wait, **options
     )
     await session.adrive()
     session.warn()

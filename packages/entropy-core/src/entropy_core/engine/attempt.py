@@ -278,7 +278,7 @@ class Attempt:
             run = self._disowned(run, builder)
         if builder.had_model_errors:
             self._unseen_outage = builder.outage() or self._unseen_outage
-        if self._expired or (perf_counter() > self._deadline and self._time_left() < 0):
+        if self._expired or ((scope.total or perf_counter() > self._deadline) and self._time_left() < 0):
             return None  # it ignored the cancellation, or blocked the loop
         self._builder = scope.builder = None
         self._runs.append(builder.complete(run))

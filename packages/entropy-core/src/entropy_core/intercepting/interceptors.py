@@ -47,6 +47,7 @@ class ModelReply:
             see the call, so that they keep their counts, but what they return is ignored.
         counted: Whether its tokens and cost count, as if the model had just given it.
         reused: Like ``counted``, but the call is marked as one that nobody paid for, and a budget leaves it out.
+        skipped: Seconds that count toward the trial's latency and timeout, although nobody waited for them.
     """
 
     body: bytes
@@ -57,6 +58,7 @@ class ModelReply:
     recorded: bool = False
     counted: bool = False
     reused: bool = False
+    skipped: float = 0.0
 
     @classmethod
     def error(cls, request: ModelRequest, status: int, message: str, **headers: str) -> ModelReply:

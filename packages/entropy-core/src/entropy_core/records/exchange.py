@@ -41,6 +41,7 @@ class Exchange:
         started_at: When it began, in seconds since 1970.
         ended_at: When its reply ended, if it did.
         waited: The seconds between those two that went to tries which failed, and to waiting for the provider.
+            It is below 0 if a reused reply came at once, and counts as long as it first took.
     """
 
     caller: Caller = "agent"

@@ -14,7 +14,7 @@ class WaitClock:
     grace_until = 0.0
     """Until then an SDK may be sleeping before it tries again, which we learn only when it does."""
     total = 0.0
-    """The seconds of the waits that have ended."""
+    """The seconds of the waits that have ended, less any that count as the trial's own and were skipped."""
     _waiting = 0
     _changed_at = 0.0
 

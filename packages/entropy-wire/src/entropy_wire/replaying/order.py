@@ -29,6 +29,10 @@ class ReplyOrder:
     def follows_parallel_calls(self, position: int) -> bool:
         return self._first_overlap is not None and position > self._first_overlap
 
+    @property
+    def has_parallel_calls(self) -> bool:
+        return self._first_overlap is not None
+
     def matters_for(self, position: int) -> bool:
         return self._parallel and position in self._times
 

@@ -33,13 +33,23 @@ _WHOSE = {"agent": "", "user": "for the simulated user, ", "setup": "for the set
 
 
 class Reuser(Matcher):
-    """One trial of a check. From its first live call it has ``seed``, and no call to a ``live`` host is served."""
+    """One trial of a check. From its first live call it has ``seed``, and no call to a ``live`` host is served.
+
+    A reply takes as long as it did, since the agent may have deadlines of its own. Without ``wait`` that time is only
+    counted, unless calls ran in parallel.
+    """
 
     def __init__(
-        self, recording: Recording, trial: TrialContext, evidence: Evidence, live: Collection[Host], seed: int
+        self,
+        recording: Recording,
+        trial: TrialContext,
+        evidence: Evidence,
+        live: Collection[Host],
+        wait: bool,
+        seed: int,
     ) -> None:
         super().__init__(recording, trial, evidence)
-        self._live_hosts, self._fresh_seed = live, seed
+        self._live_hosts, self._fresh_seed, self._waits = live, seed, wait or self._order.has_parallel_calls
         self._live = self._gone = False
         # Only a second replay shows that a token is made afresh. The first is a rehearsal, which calls no model and
         # never counts: to keep it or not by how it went would give a flaky tool a second draw.
@@ -89,7 +99,6 @@ class Reuser(Matcher):
         return "the number of messages changed" if self._exchanges[position].sent else "a request changed"
 
     async def _serve(self, request: ModelRequest, position: int, began: float) -> ModelReply | None:
-        """Really wait as long as the reply took, since the agent may have deadlines of its own."""
         one = self._exchanges[position]
         took = one.ended_at - one.started_at - one.waited if one.started_at and one.ended_at else 0.0
         if _ending(one, self._recording.trial) == "abandoned":  # this agent may give up on it too
@@ -99,11 +108,11 @@ class Reuser(Matcher):
                 return self._let_through(request)
         with self._lock:
             reply = self._reply(position)
-        if not self._rehearsing:
-            await asyncio.sleep(began + took - monotonic())
+        left = 0.0 if self._rehearsing else max(began + took - monotonic(), 0.0)
+        await asyncio.sleep(left if self._waits else 0)
         if self._order.matters_for(position):
             await self._order.wait(position, lambda: self._live)
-        return replace(reply, reused=True)
+        return replace(reply, reused=True, skipped=0.0 if self._waits else left)
 
     def _go_live(self, why: str) -> None:
         if not self._live:

@@ -139,6 +139,8 @@ class CaughtCall:
             given = await self._ask(link, interceptor.after_model, request, reply) or given
         if given is not None:
             call.replace(given)
+            call.waited -= given.skipped
+            self._scope.total -= given.skipped
             await link.serve(given)
 
     async def _show(self, link: Link, inner: tuple[Interceptor, ...], request: ModelRequest, reply: ModelReply) -> None:

@@ -86,13 +86,14 @@ def begin(
     fresh: Mapping[str, str],
     evidence: Evidence,
     live: Collection[Host],
+    wait: bool,
     trial: TrialContext,
 ) -> Interceptor:
     """The interceptor of a new trial. One with no record to begin from runs fresh."""
     old = recorded.get((trial.case_id, trial.index))
     seed = fresh_seed("check", trial.seed, old and mark_of(old))
     if old is not None and trial.case_id not in fresh:
-        return Reuser(Recording(old), trial, evidence, live, seed)
+        return Reuser(Recording(old), trial, evidence, live, wait, seed)
     trial.reseed(seed)
     trial.run_metadata[WENT_LIVE] = fresh.get(trial.case_id, "")
     return Interceptor()

@@ -103,9 +103,15 @@ class CheckRun(FullRun):
     collector: _CheckCollector
 
     def __init__(
-        self, settings: Settings, agent: BaseAdapter, cases: Dataset, options: RunOptions, baseline: Baseline
+        self,
+        settings: Settings,
+        agent: BaseAdapter,
+        cases: Dataset,
+        options: RunOptions,
+        baseline: Baseline,
+        wait: bool,
     ) -> None:
-        self.baseline, self._plain_agent, tallies = baseline, agent, baseline.results.tallies
+        self.baseline, self._plain_agent, self._wait, tallies = baseline, agent, wait, baseline.results.tallies
         marks = {name: mark_of_case(tallies[name].trials) for name in dict(baseline.trials.keys())}
         self.reuse = Reuse(marks, baseline.results.run_info.stopped_early)
         rounds = max(index for _, index in baseline.trials) + 1
@@ -120,9 +126,8 @@ class CheckRun(FullRun):
         return collector
 
     def _reusing(self, recorded: Mapping[Key, Trial], fresh: Mapping[str, str]) -> BaseAdapter:
-        return intercepted(
-            self._plain_agent, partial(begin, recorded, fresh, self.baseline.evidence, self.baseline.live)
-        )
+        make = partial(begin, recorded, fresh, self.baseline.evidence, self.baseline.live, self._wait)
+        return intercepted(self._plain_agent, make)
 
     def later_runs(self, quarantine: Collection[str]) -> Iterator[SideRun]:
         """The runs that follow the baseline's trials. Each must have ended before the next is asked for."""

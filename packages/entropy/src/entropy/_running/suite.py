@@ -317,6 +317,7 @@ def check_session(
     baseline: Results,
     live: str | Iterable[str],
     quarantine: str | Iterable[str],
+    wait: bool,
     **options: Any,
 ) -> CheckSession:
     """The session of a check, ready to be driven. ``entropy_replay.check`` describes the arguments.
@@ -328,11 +329,12 @@ def check_session(
         baseline: The run whose replies are reused.
         live: The hosts whose replies are not.
         quarantine: The tags of cases that get no retest.
+        wait: Whether a reused reply really takes as long as it did.
         **options: ``log``, ``budget``, ``progress`` and ``label``, as for ``Suite.run``.
     """
     cases, tags = _as_dataset(dataset), quarantined_tags(quarantine)
     recorded = Baseline(baseline, cases, live, suite.varies)
-    run = CheckRun(suite._settings(), find_adapter(agent)(), cases, suite._options(**options), recorded)
+    run = CheckRun(suite._settings(), find_adapter(agent)(), cases, suite._options(**options), recorded, wait)
     judged_positions((case for case in run.collector.cases if case.id in run.reuse.baseline), tags)
     return CheckSession(run, tags)
 
