@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from entropy_command._upstreams import _MODEL_SETTING
 from entropy_testing import ModelServer
+from entropy_wire.gateway.upstreams import _MODEL_SETTING
 
 
 @pytest.fixture(autouse=True)

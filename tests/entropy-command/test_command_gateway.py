@@ -14,12 +14,11 @@ from websockets.asyncio.server import serve
 from endpoints import endpoint
 from entropy import Case, Suite, UsageError, from_command
 from entropy.sdk import Interceptor, intercepted
-from entropy_command import _gateway
-from entropy_command._gateway import Gateway
-from entropy_command._upstreams import Upstream
 from entropy_replay import fork
 from entropy_simulate import disturb, model_cutoff, model_error, tool_error
 from entropy_testing import Drop, Fault, Reply
+from entropy_wire.gateway.server import Gateway
+from entropy_wire.gateway.upstreams import Upstream
 from forks import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::entropy.EntropyWarning")
@@ -215,7 +214,7 @@ async def test_a_websocket_works_and_is_known_to_be_unseen():
 async def test_anthropics_own_address_gets_the_v1_that_the_ai_sdk_would_have_added(own, path, sent, monkeypatch):
     with endpoint(lambda _: "ok") as provider:
         if own:
-            monkeypatch.setattr(_gateway, "_ANTHROPIC", provider.url)
+            monkeypatch.setattr("entropy_wire.gateway.server._ANTHROPIC", provider.url)
         async with gateway_to(provider.url) as (_, url), httpx.AsyncClient() as client:
             await client.post(url + path)
     assert provider.received[0].path == sent

@@ -16,7 +16,7 @@ BY_NAME = {package.name: package for package in PACKAGES}
 ORDER = {
     "entropy_core": "errors advice checks closures text records runtime intercepting tracing hookspecs plugins "
     "adapters grading cases trials log engine sdk",
-    "entropy_wire": "routes dialects prices providers calls sending taps merging replaying wire plugin",
+    "entropy_wire": "routes dialects prices providers calls sending taps merging replaying gateway wire plugin",
     "entropy": "_install _extras _hooks _factories _importing _stats _grading _fingerprints _dataset "
     "_results _analysis _logs _interface _running sdk tools",
 }

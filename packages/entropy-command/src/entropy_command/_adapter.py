@@ -21,6 +21,7 @@ from entropy_core.sdk import (
     UsageError,
     as_text,
     current_trial,
+    find_gateway,
     require_whole,
 )
 
@@ -73,9 +74,6 @@ class CommandAdapter(BaseAdapter):
         max_bytes: int = 10_000_000,
         name: str | None = None,
     ) -> None:
-        from ._gateway import new_client  # every run imports this module, and few need httpx
-        from ._upstreams import Upstreams
-
         if os.name != "posix":
             raise UsageError("from_command needs process groups, which Windows lacks. Run it under WSL.")
         self._argv, self._cwd, self._env = _checked_argv(argv), Path(cwd or ".").absolute(), _checked_env(env or {})
@@ -88,8 +86,8 @@ class CommandAdapter(BaseAdapter):
                 f"The program {program!r} was not found, or may not be run. Give its path, or its interpreter first, "
                 'as in ["node", "agent.js"].'
             )
-        for upstream in Upstreams(environment, self._argv, self._cwd).watched.values():
-            new_client(upstream)  # the first takes long, which should be no part of a trial's latency
+        if gateway := find_gateway(environment, self._argv, self._cwd):
+            gateway.prepare()
         self.conversational = _HISTORY in self._argv or any(_SESSION in argument for argument in self._argv)
         super().__init__(name or " ".join(dict.fromkeys(path.name for path in [Path(program), *self._scripts()])))
 
@@ -121,16 +119,13 @@ class CommandAdapter(BaseAdapter):
     async def _run_watched(
         self, builder: TraceBuilder, argv: list[str], stdin: bytes, env: dict[str, str]
     ) -> CompletedProcess[bytes]:
-        from ._gateway import Gateway
-        from ._upstreams import Upstreams
-
-        upstreams = Upstreams(env, self._argv, self._cwd)
-        async with Gateway(upstreams.watched) as gateway:
-            try:
-                return await gateway.serve(self._run(argv, stdin, env | gateway.variables))
-            finally:
-                for doubt in (*upstreams.doubts(gateway.used, gateway.headers), *sorted(gateway.doubts)):
-                    builder.report_unseen(f"{doubt}.")
+        gateway = find_gateway(env, self._argv, self._cwd)
+        try:
+            ended: CompletedProcess[bytes] = await gateway.serve(lambda added: self._run(argv, stdin, env | added))
+        finally:
+            for doubt in gateway.doubts():
+                builder.report_unseen(f"{doubt}.")
+        return ended
 
     async def _run(self, argv: list[str], stdin: bytes, env: Mapping[str, str]) -> CompletedProcess[bytes]:
         try:

@@ -1,7 +1,7 @@
 """Load plugins one by one, so that a broken one costs only itself."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,3 +115,25 @@ def find_wire(listen: bool, prices: Any = None) -> Wire:
     """The plugin that watches model calls, or without one a wire that sees nothing."""
     found = (make(listen=listen, prices=prices) for _, make in manager().implementations("entropy_watch_calls"))
     return next(filter(None, found), None) or Wire()
+
+
+def find_gateway(env: Mapping[str, str], argv: Sequence[str], cwd: Any) -> Any:
+    """A loopback gateway, through which the wire sees the model calls of one run of a program.
+
+    Use it only if ``builder.wire``. An adapter that does must depend on ``httpx`` and ``h11``.
+
+    Args:
+        env: The program's whole environment. The gateway stands in for the base URLs there.
+        argv: The program and its arguments, which may name a ``.env`` file.
+        cwd: The ``Path`` of its folder.
+
+    Returns:
+        ``None`` if the wire is not installed. Otherwise ``await gateway.serve(run)`` gives the result of
+        ``await run(variables)``, which is to run the program with those variables added to ``env``. ``gateway.used``
+        names the variables that calls have come to, and ``gateway.doubts()`` gives the reasons to think that others
+        went elsewhere. ``gateway.prepare()`` loads certificates, so that no trial's latency includes that.
+
+    Raises:
+        UsageError: ``ENTROPY_WATCH`` names a variable that is not set.
+    """
+    return find_wire(listen=True).gateway(env, argv, cwd)

@@ -12,6 +12,7 @@ from .errors import AdapterError, EntropyWarning, UnsupportedFramework, UsageErr
 from .hookspecs import hookimpl
 from .intercepting.interceptors import CannotIntercept, Interceptor, ModelReply, ModelRequest, ToolRequest, ToolResult
 from .intercepting.tools import wrong_arguments
+from .plugins import find_gateway
 from .records.chat import ChatImage, ChatMessage, as_chat, chat_text, is_chat
 from .records.error import RunError
 from .records.events import Event, LLMCall, Message, ToolCall
@@ -77,6 +78,7 @@ __all__ = [
     "current_trial",
     "declare_adapter",
     "find_adapter",
+    "find_gateway",
     "has_base",
     "hookimpl",
     "intercepted",

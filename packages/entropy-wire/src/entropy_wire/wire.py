@@ -1,8 +1,9 @@
 """The wire of one run, as the engine sees it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from entropy_core.records.events import Event, LLMCall
@@ -45,6 +46,11 @@ class HttpWire(Wire):
     def watch_while(self, busy: Callable[[], object]) -> None:
         if self.listens:
             keep_tapped_while(busy)
+
+    def gateway(self, env: Mapping[str, str], argv: Sequence[str], cwd: Path) -> Any:
+        from .gateway import ProgramGateway  # only the adapters of programs bring what it needs
+
+        return ProgramGateway(env, argv, cwd)
 
     def price(self, call: LLMCall) -> float | None:
         return self._pricer(call)

@@ -110,6 +110,9 @@ class Wire:
     def watch_while(self, busy: Callable[[], object]) -> None:
         """Go on watching after the run, to refuse the calls of threads that a timeout could not stop."""
 
+    def gateway(self, env: Mapping[str, str], argv: Sequence[str], cwd: Any) -> Any:
+        """What shows this wire the model calls of a program: see ``find_gateway``."""
+
     def price(self, call: LLMCall) -> float | None:
         return call.cost
 

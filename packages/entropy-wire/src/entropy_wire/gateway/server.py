@@ -16,9 +16,9 @@ from typing import Any, Self, TypeVar, cast
 import h11
 import httpx
 
-from entropy_core.sdk import UsageError
+from entropy_core.errors import UsageError
 
-from ._upstreams import Upstream
+from .upstreams import Upstream
 
 _ANTHROPIC = "https://api.anthropic.com"
 _ORIGIN = re.compile(r"^\w+://(?P<user>[^/?#]*@)?[^/?#]*")

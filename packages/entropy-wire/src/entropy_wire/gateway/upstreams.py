@@ -14,7 +14,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import httpx
 
-from entropy_core.sdk import UsageError
+from entropy_core.errors import UsageError
 
 _USUAL = {"OPENAI_BASE_URL": "https://api.openai.com/v1", "ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
 _MODEL_SETTING = re.compile(
