@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import count, cycle
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -290,3 +291,15 @@ def test_the_clock_beside_a_masked_secret_is_no_drift_unless_the_secret_changed(
     logged = Results.load(tmp_path / "run.jsonl")
     assert "hunter2" not in "".join(logged.trials[0].exchanges[1].sent)
     assert (reasons(agent_of("hunter2"), logged), reasons(agent_of("hunter3"), logged)) == ({""}, {CHANGED})
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [("client_metadata", ""), ("response_format", "drifted: the model or its settings changed in call 0")],
+)
+def test_the_order_of_keys_counts_unless_they_are_only_the_clients_labels(server, setting, reason):
+    def agent_with(keys):
+        body = {"model": "m", "messages": [{"role": "user", "content": "go"}], setting: dict.fromkeys(keys, "x")}
+        return lambda _: httpx.post(f"{server.url}/v1/chat/completions", json=body).status_code
+
+    assert reasons(agent_with("ba"), recorded(agent_with("ab"))) == {reason}

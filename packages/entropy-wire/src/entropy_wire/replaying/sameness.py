@@ -187,7 +187,10 @@ def _leaves(text: str) -> list[tuple[str, str]]:
             yield "text" if isinstance(value, str) else "other", str(value)
 
     try:
-        return list(walk(json.loads(text)))
+        data = json.loads(text)
+        if isinstance(data, dict) and isinstance(labels := data.get("client_metadata"), dict):
+            data["client_metadata"] = dict(sorted(labels.items()))  # no model reads it, and Codex shuffles it
+        return list(walk(data))
     except (ValueError, RecursionError):
         return [("unread", text)]
 
