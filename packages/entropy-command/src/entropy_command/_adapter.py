@@ -7,7 +7,8 @@ import re
 import shutil
 import signal
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -22,6 +23,7 @@ from entropy_core.sdk import (
     as_text,
     current_trial,
     find_gateway,
+    find_workspace,
     require_whole,
 )
 
@@ -52,6 +54,8 @@ class CommandAdapter(BaseAdapter):
         argv: The program and its arguments, which no shell reads. The input goes to standard input, unless an argument
             is ``"{input}"``. For conversations, add ``"{history}"`` (the earlier turns, as JSON) or ``"{session}"``.
         cwd: The folder to run it in. By default it is the current one.
+        workspace: A folder of which each trial gets a fresh copy to run in, in place of ``cwd``. Checks find the copy
+            in ``current_trial().workspace``.
         env: Variables to add to this process's environment.
         max_bytes: More standard output than this ends the turn as an error.
         name: The agent's name in the results. By default it is made of the program and its script.
@@ -70,13 +74,18 @@ class CommandAdapter(BaseAdapter):
         argv: Sequence[str | os.PathLike[str]],
         *,
         cwd: str | os.PathLike[str] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
         max_bytes: int = 10_000_000,
         name: str | None = None,
     ) -> None:
         if os.name != "posix":
             raise UsageError("from_command needs process groups, which Windows lacks. Run it under WSL.")
-        self._argv, self._cwd, self._env = _checked_argv(argv), Path(cwd or ".").absolute(), _checked_env(env or {})
+        if cwd is not None and workspace is not None:
+            raise UsageError("Pass cwd= or workspace=, not both: the program runs in its copy of the workspace.")
+        self._argv, self._env = _checked_argv(argv), _checked_env(env or {})
+        self._workspace = None if workspace is None else find_workspace(workspace)
+        self._cwd: Path = self._workspace.folder if self._workspace else Path(cwd or ".").absolute()
         self._max_bytes = require_whole("max_bytes", max_bytes, 1)
         if not self._cwd.is_dir():
             raise UsageError(f"cwd= is {self._cwd}, which is not a folder.")
@@ -96,6 +105,7 @@ class CommandAdapter(BaseAdapter):
             "command": self._argv,
             "script": [hashlib.sha256(path.read_bytes()).hexdigest() for path in self._scripts()],
             "variables": {name: value for name, value in self._env.items() if not _PRIVATE_VARIABLE.search(name)},
+            **({"workspace": self._workspace.digest()} if self._workspace else {}),
         }
 
     def classify_error(self, exc: BaseException) -> ErrorKind | None:
@@ -110,26 +120,30 @@ class CommandAdapter(BaseAdapter):
         env = os.environ | self._env | {"ENTROPY_CONTEXT": as_text(context)}
         if (trial := current_trial(None)) is not None:
             env["ENTROPY_SEED"] = str(trial.seed)
-        ended = await (self._run_watched(builder, argv, stdin, env) if builder.wire else self._run(argv, stdin, env))
+        cwd = self._cwd
+        if self._workspace:
+            env["PWD"] = str(cwd := await self._workspace.copy(builder))  # ours may be the original folder
+        run = partial(self._run, argv, stdin, cwd)
+        ended = await (self._run_watched(builder, run, cwd, env) if builder.wire else run(env))
         if ended.returncode:
             raise CommandFailed(_failure(ended))
         builder.output = ended.stdout.decode("utf-8", "replace").rstrip("\r\n")
         return builder.build()
 
     async def _run_watched(
-        self, builder: TraceBuilder, argv: list[str], stdin: bytes, env: dict[str, str]
+        self, builder: TraceBuilder, run: Callable[[dict[str, str]], object], cwd: Path, env: dict[str, str]
     ) -> CompletedProcess[bytes]:
-        gateway = find_gateway(env, self._argv, self._cwd)
+        gateway = find_gateway(env, self._argv, cwd)
         try:
-            ended: CompletedProcess[bytes] = await gateway.serve(lambda added: self._run(argv, stdin, env | added))
+            ended: CompletedProcess[bytes] = await gateway.serve(lambda added: run(env | added))
         finally:
             for doubt in gateway.doubts():
                 builder.report_unseen(f"{doubt}.")
         return ended
 
-    async def _run(self, argv: list[str], stdin: bytes, env: Mapping[str, str]) -> CompletedProcess[bytes]:
+    async def _run(self, argv: list[str], stdin: bytes, cwd: Path, env: Mapping[str, str]) -> CompletedProcess[bytes]:
         try:
-            return await run_program(argv, stdin=stdin, cwd=self._cwd, env=env, max_bytes=self._max_bytes)
+            return await run_program(argv, stdin=stdin, cwd=cwd, env=env, max_bytes=self._max_bytes)
         except (OSError, ValueError) as error:
             if isinstance(error, OSError) and error.errno != errno.E2BIG:
                 raise NotStarted(f"{argv[0]} could not be started: {error.strerror}") from None

@@ -27,6 +27,11 @@ def entropy_watch_calls(listen: bool, prices: Any) -> Any:
 
 
 @hookspec
+def entropy_workspace(folder: Any) -> Any:
+    """Give what copies this folder for each trial: see ``find_workspace``."""
+
+
+@hookspec
 def entropy_executors() -> list[Any]:
     """Give ``Executor`` objects, each with the ``name`` that ``Suite(executor=...)`` finds it by."""
     raise NotImplementedError

@@ -8,7 +8,7 @@ from typing import Any
 import pluggy
 
 from . import hookspecs
-from .errors import EntropyWarning
+from .errors import EntropyWarning, UsageError
 from .tracing.wire import Wire
 
 
@@ -137,3 +137,22 @@ def find_gateway(env: Mapping[str, str], argv: Sequence[str], cwd: Any) -> Any:
         UsageError: ``ENTROPY_WATCH`` names a variable that is not set.
     """
     return find_wire(listen=True).gateway(env, argv, cwd)
+
+
+def find_workspace(folder: Any) -> Any:
+    """A folder of which each trial is to have its own copy. Call this in the adapter's ``__init__``.
+
+    Args:
+        folder: The path of the user's folder, which is never changed.
+
+    Returns:
+        The workspace. ``await workspace.copy(builder)`` gives the ``Path`` of the trial's copy, the same in each
+        turn. It is ``current_trial().workspace``, and is removed after the checks. ``workspace.folder`` is the
+        original, and ``workspace.digest()`` stands for its contents in a fingerprint.
+
+    Raises:
+        UsageError: The folder cannot be copied, or the core is installed alone.
+    """
+    for _, make in manager().implementations("entropy_workspace"):
+        return make(folder=folder)
+    raise UsageError("The core alone cannot copy a folder for each trial. Install entropy itself: see docs/install.md.")

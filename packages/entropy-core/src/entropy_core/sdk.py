@@ -12,7 +12,7 @@ from .errors import AdapterError, EntropyWarning, UnsupportedFramework, UsageErr
 from .hookspecs import hookimpl
 from .intercepting.interceptors import CannotIntercept, Interceptor, ModelReply, ModelRequest, ToolRequest, ToolResult
 from .intercepting.tools import wrong_arguments
-from .plugins import find_gateway
+from .plugins import find_gateway, find_workspace
 from .records.chat import ChatImage, ChatMessage, as_chat, chat_text, is_chat
 from .records.error import RunError
 from .records.events import Event, LLMCall, Message, ToolCall
@@ -79,6 +79,7 @@ __all__ = [
     "declare_adapter",
     "find_adapter",
     "find_gateway",
+    "find_workspace",
     "has_base",
     "hookimpl",
     "intercepted",

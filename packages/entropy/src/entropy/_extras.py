@@ -1,4 +1,4 @@
-"""The frameworks that have an adapter of ours, and the extra that installs each."""
+"""The frameworks that have an adapter of ours, the extra that installs each, and what we give adapters by hooks."""
 
 import inspect
 from collections.abc import Callable
@@ -94,3 +94,10 @@ def entropy_missing_adapter(agent: object) -> AdapterNotFound | None:
         return not_installed(extra, agent)
     kind = f"{type(agent).__module__}.{type(agent).__qualname__}"
     return AdapterNotFound(f"The {extra} adapter is installed, but failed or does not take a {kind}.")
+
+
+@hookimpl
+def entropy_workspace(folder: Any) -> Any:
+    from ._workspaces import Workspace
+
+    return Workspace(folder)

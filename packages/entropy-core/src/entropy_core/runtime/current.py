@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from ..errors import UsageError
@@ -50,6 +51,15 @@ class TrialContext:
         """A random generator of the trial's own, seeded from ``seed``."""
         # Seeded apart from the global generator, which would otherwise give the very same numbers.
         return random.Random(self.seed + 2**63)
+
+    @cached_property
+    def workspace(self) -> Path:
+        """The trial's own copy of its agent's folder, from the agent's first turn until the checks have run.
+
+        Raises:
+            UsageError: There is none. With ``None``, a check could run a program in the user's own folder.
+        """
+        raise UsageError("This trial has no workspace now. See docs/workspaces.md for how an agent gets one, and when.")
 
     def reseed(self, seed: int) -> None:
         """Go on as a trial with this seed would begin. A replay does this first, and a fork again where it goes live.
