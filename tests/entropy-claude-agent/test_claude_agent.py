@@ -181,7 +181,7 @@ def test_a_trial_has_a_copy_of_the_configuration_that_it_is_given_and_no_telemet
     assert os.listdir(config) == ["CLAUDE.md"]
 
 
-def test_a_timeout_ends_the_running_tool_and_keeps_the_trace(server, options, tmp_path, temporary):
+def test_a_timeout_ends_the_running_tool_and_keeps_the_trace(server, options, tmp_path):
     server.script = asking_for(Call("Bash", {"command": f"echo $$ > {tmp_path}/pid; exec sleep 60"}))
     trial = one_trial(options(allowed_tools=["Bash"]), timeout=4)
     assert (trial.status, trial.path, trial.output_tokens) == ("timeout", ("Bash",), 7)

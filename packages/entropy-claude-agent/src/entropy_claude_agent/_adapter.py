@@ -95,7 +95,7 @@ class ClaudeAgentAdapter(BaseAdapter):
             await run_turn(options, message, recorder, {})
         else:
             await gateway.serve(lambda variables: run_turn(options, message, recorder, variables))
-            if recorder.has_model_calls:
+            if recorder.replies:
                 causes = (doubt for doubt in gateway.doubts() if doubt.startswith(BASE_URL))
                 self._warn(_OFF_THE_WIRE.format(next(causes, _USUAL_CAUSE)))
         return builder.build()

@@ -16,6 +16,7 @@ from entropy_core.sdk import Conversation, UsageError, run_in_thread
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 _CONFIG = "CLAUDE_CONFIG_DIR"
+_ROUTES = (BASE_URL, *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS")))
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_ENABLE_TELEMETRY": "0",
@@ -33,16 +34,14 @@ def check_options(options: Any, warn: Callable[[str], None]) -> None:
         )
     if _CONFIG in options.env and not os.path.isdir(options.env[_CONFIG]):
         raise UsageError(f"{_CONFIG} in options.env is not a folder. Give one for trials to copy, or take it out.")
-    if names := _routes_left_behind(options):
+    if route := _route_left_behind(options):
         raise UsageError(
-            f"Your Claude Code settings set {names[0]}, and trials do not read them, so their calls would go to "
-            f"another host. Set {names[0]} in options.env."
+            f"Your Claude Code settings set {route}, and trials do not read them, so their calls would go to "
+            f"another host. Set {route} in options.env."
         )
     if not options.cwd and (options.tools != [] or os.path.exists("CLAUDE.md")):
-        warn(
-            "The options have no cwd, so each trial runs in an empty folder. Set cwd to the folder that it is to copy."
-        )
-    if shared := [str(path) for path in options.add_dirs if _in_cwd(options, path) is None]:
+        warn("The options have no cwd, so each trial runs in an empty folder. Set cwd to the folder to copy.")
+    if shared := [str(path) for path in options.add_dirs if _in_cwd(options, path).is_absolute()]:
         warn(f"add_dirs are not copied, so trials share {', '.join(shared)} and may change it. Put it inside cwd.")
 
 
@@ -57,13 +56,10 @@ def options_for_turn(options: Any, cwd: Path, private: Path, session: str | None
     return replace(
         options,
         cwd=cwd,
-        add_dirs=[
-            cwd / (_in_cwd(options, path) or Path(options.cwd or "", path).absolute()) for path in options.add_dirs
-        ],
+        add_dirs=[cwd / _in_cwd(options, path) for path in options.add_dirs],
         env=environment(options) | folders,
         resume=session,
         session_id=None,
-        fork_session=False,
         include_partial_messages=True,
         forward_subagent_text=True,
         wait_for_background_agents=True,
@@ -80,10 +76,8 @@ class _PrivateFolder:
         for name in ("", "config", "tmp", "empty"):
             (self.path / name).mkdir(0o700)
         if config:
-            past = shutil.ignore_patterns("projects")
-            shutil.copytree(
-                config, self.path / "config", ignore=past, ignore_dangling_symlinks=True, dirs_exist_ok=True
-            )
+            past, copy = shutil.ignore_patterns("projects"), self.path / "config"
+            shutil.copytree(config, copy, ignore=past, ignore_dangling_symlinks=True, dirs_exist_ok=True)
 
 
 async def private_folder(options: Any, conversation: Conversation) -> Path:
@@ -93,24 +87,17 @@ async def private_folder(options: Any, conversation: Conversation) -> Path:
     return Path(conversation.state["private"].path)
 
 
-def _in_cwd(options: Any, path: str | Path) -> Path | None:
-    """The path from ``cwd``, if it is inside."""
-    with suppress(ValueError):
-        return Path(options.cwd, path).resolve().relative_to(Path(options.cwd).resolve()) if options.cwd else None
+def _in_cwd(options: Any, path: str | Path) -> Path:
+    """The path from ``cwd`` if it is inside, and otherwise the absolute one."""
+    whole, cwd = Path(options.cwd or "", path).resolve(), Path(options.cwd or "").resolve()
+    return whole.relative_to(cwd) if options.cwd and whole.is_relative_to(cwd) else whole
+
+
+def _route_left_behind(options: Any) -> str | None:
+    """A variable by which the user's own settings choose a provider, if a trial would not have it."""
+    reads_them = _CONFIG not in options.env and (options.setting_sources is None or "user" in options.setting_sources)
+    if reads_them and not any(map((os.environ | options.env).get, _ROUTES)):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            settings = Path(os.environ.get(_CONFIG) or os.path.expanduser("~/.claude"), "settings.json")
+            return next((name for name in json.loads(settings.read_bytes())["env"] if name in _ROUTES), None)
     return None
-
-
-def _routes_left_behind(options: Any) -> list[str]:
-    """The variables by which the user's own settings choose a provider, if a trial would not have them."""
-    if _CONFIG in options.env or (options.setting_sources is not None and "user" not in options.setting_sources):
-        return []
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        settings = Path(os.environ.get(_CONFIG) or os.path.expanduser("~/.claude"), "settings.json")
-        given = os.environ | options.env
-        routes = (
-            BASE_URL,
-            *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS")),
-        )
-        names = json.loads(settings.read_bytes())["env"]
-        return [] if any(map(given.get, routes)) else [name for name in routes if name in names]
-    return []

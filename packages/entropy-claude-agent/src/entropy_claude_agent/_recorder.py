@@ -11,7 +11,7 @@ from entropy_core.sdk import PendingLLMCall, PendingToolCall, TraceBuilder, as_t
 
 _LOOP_TURNS = 1000
 _NO_MODEL = "<synthetic>"  # Claude Code wrote the message itself
-_UNCOUNTED = "Claude Code counted tokens that none of its messages showed, as of a sub-agent or a summary."
+_UNCOUNTED = "Claude Code counted tokens that none of its messages showed, such as a sub-agent's or a summary's."
 
 
 class Recorder:
@@ -21,15 +21,11 @@ class Recorder:
         self._ran: set[str] = set()
         self._asked: dict[str, tuple[str | None, asyncio.Event]] = {}  # each call's reply, and whether it has ended
         self._sub_agents: dict[str | None, dict[str, Any]] = {}  # by the id of the call that started each
-        self._replies: dict[str | None, PendingLLMCall] = {}
+        self.replies: dict[str | None, PendingLLMCall] = {}  # those that the wire did not see
         self._streamed: dict[str, Any] = {}  # the reply that is arriving
         self._output_tokens: int = builder.conversation.state.get("output_tokens", 0)  # Claude Code counts by session
         self.started = False
         self.api_error: str | None = None
-
-    @property
-    def has_model_calls(self) -> bool:
-        return bool(self._replies)
 
     def take(self, message: object) -> None:
         if isinstance(message, sdk.SystemMessage):
@@ -51,9 +47,7 @@ class Recorder:
                 await asyncio.sleep(0)
         if id not in self._tools and event["tool_name"] not in self._control_tools:  # a workflow's agents show none
             where: dict[str, Any] = {"agent": event.get("agent_type"), "branch": ("agents", event.get("agent_id", ""))}
-            call = self._tools[id] = self._builder.start_tool_call(
-                event["tool_name"], event["tool_input"], id=id, **where
-            )
+            call = self._builder.start_tool_call(event["tool_name"], event["tool_input"], id=id, **where)
             call.fail(event["error"]) if "error" in event else call.finish(event.get("tool_response"))
         # The model is given a reply's results in the order of their ends, which no replay could repeat.
         for earlier in takewhile(lambda other: other != id, list(self._asked) if id in self._asked else ()):
@@ -63,7 +57,7 @@ class Recorder:
 
     def fail_model_call(self, error: Exception) -> None:
         if not self._on_the_wire():
-            unfinished = (call for call in self._replies.values() if not call.done)
+            unfinished = (call for call in self.replies.values() if not call.done)
             (next(unfinished, None) or self._builder.start_llm_call()).fail(error)
 
     def finish(self, result: sdk.ResultMessage) -> None:
@@ -80,41 +74,32 @@ class Recorder:
         if event["type"] == "message_start":
             reply = self._streamed = event["message"] | {"text": "", "usage": event["message"].get("usage") or {}}
             if not self._on_the_wire():
-                self._replies[reply["id"]] = self._builder.start_llm_call(reply["model"])
+                self.replies[reply["id"]] = self._builder.start_llm_call(reply["model"])
         elif event["type"] == "content_block_delta" and (text := event["delta"].get("text")):
             self._streamed["text"] += text
             self._builder.emit_text(text)
-        elif event["type"] == "message_delta" and (call := self._replies.get(self._streamed["id"])):
+        elif event["type"] == "message_delta" and (call := self.replies.get(self._streamed["id"])):
             given = (self._streamed["usage"], event.get("usage") or {})
             usage = {name: count for part in given for name, count in part.items() if count is not None}
             read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
             self._output_tokens += (output := usage.get("output_tokens", 0))
-            call.finish(
-                self._streamed["text"],
-                input_tokens=usage.get("input_tokens", 0) + read + written,
-                output_tokens=output,
-                cached_tokens=read,
-                cache_write_tokens=written,
-            )
+            prompt, text = usage.get("input_tokens", 0) + read + written, self._streamed["text"]
+            call.finish(text, input_tokens=prompt, output_tokens=output, cached_tokens=read, cache_write_tokens=written)
 
     def _take_reply(self, reply: sdk.AssistantMessage) -> None:
         """The SDK gives one message for each block of a reply, before the reply's usage is known."""
         where = self._sub_agents.get(reply.parent_tool_use_id, {})
         if reply.parent_tool_use_id is None:
             self.api_error = reply.error
-        if not (reply.model == _NO_MODEL or reply.message_id in self._replies or self._on_the_wire()):
-            self._replies[reply.message_id] = call = self._builder.start_llm_call(reply.model, **where)
+        if not (reply.model == _NO_MODEL or reply.message_id in self.replies or self._on_the_wire()):
+            self.replies[reply.message_id] = call = self._builder.start_llm_call(reply.model, **where)
             call.finish("".join(block.text for block in reply.content if isinstance(block, sdk.TextBlock)))
         for block in reply.content:
-            if (
-                isinstance(block, sdk.ToolUseBlock)
-                and block.id not in self._tools
-                and block.name not in self._control_tools
-            ):
+            if isinstance(block, sdk.ToolUseBlock) and block.name not in self._control_tools:
                 self._start_tool(block, reply.message_id, where)
 
     def _start_tool(self, block: sdk.ToolUseBlock, reply: str | None, where: dict[str, Any]) -> None:
-        step = self._replies[reply].step if reply in self._replies else None
+        step = self.replies[reply].step if reply in self.replies else None
         self._tools[block.id] = self._builder.start_tool_call(block.name, block.input, id=block.id, step=step, **where)
         self._asked[block.id] = reply, asyncio.Event()
         branch = (*where.get("branch", ()), f"agents of {reply}", block.id)
