@@ -15,7 +15,6 @@ from ..grading.grade import PASSED, Grade, Grading, grade_stated
 from ..intercepting import turns
 from ..intercepting.interceptors import CannotIntercept, InterceptorFailed
 from ..records.error import RunError, describe
-from ..records.exchange import Caller
 from ..records.run import AgentRun, join_turns, one_turn
 from ..records.texts import known_messages
 from ..runtime import threads
@@ -35,13 +34,6 @@ from .watchdog import GRACE_SECONDS
 
 Outcome = tuple[Status, str, AgentRun]
 _Phase = Literal["setup", "user", "agent", "check", "cleanup"]
-_CALLERS: dict[_Phase, Caller] = {
-    "setup": "setup",
-    "user": "user",
-    "agent": "agent",
-    "check": "check",
-    "cleanup": "setup",
-}
 THREADS_LEFT = (
     "Trials that timed out left threads running, since Python cannot stop one. Their model calls are refused, but they "
     "may still call tools or change what later trials see. They do not keep the process alive."
@@ -168,7 +160,7 @@ class Attempt:
 
     def _enter(self, phase: _Phase, used: float = 0.0) -> None:
         if self._expired is None:
-            self._phase, self.scope.caller = phase, _CALLERS[phase]
+            self._phase, self.scope.caller = phase, "setup" if phase == "cleanup" else phase
             self._deadline = perf_counter() - self.scope.total + self._timeout - used
 
     def _time_left(self) -> float:
