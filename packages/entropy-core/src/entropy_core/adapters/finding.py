@@ -71,16 +71,10 @@ def declare_adapter(
     return hookimpl(lambda: [declared])
 
 
-class _Custom(Adapter):
-    name = "custom"
-
-    def match(self, agent: Any) -> bool:
-        if isinstance(agent, type):  # calling an agent's class would build it, and count that as its answer
-            return not has_async_run(agent) and not any("__call__" in vars(base) for base in agent.__mro__)
-        return callable(agent) or has_async_run(agent)
-
-    def wrap(self, agent: Any) -> BaseAdapter:
-        return from_custom(agent)
+def _is_plain(agent: Any) -> bool:
+    if isinstance(agent, type):  # calling an agent's class would build it, and count that as its answer
+        return not has_async_run(agent) and not any("__call__" in vars(base) for base in agent.__mro__)
+    return callable(agent) or has_async_run(agent)
 
 
 _registered: dict[str, tuple[Plugin, Adapter]] = {}
@@ -120,7 +114,7 @@ def all_adapters() -> list[tuple[Plugin, Adapter]]:
 
 def list_adapters() -> list[str]:
     """The names of the installed adapters, in the order in which they are tried."""
-    return list(dict.fromkeys([*(found.name for _, found in all_adapters()), _Custom.name]))
+    return list(dict.fromkeys([*(found.name for _, found in all_adapters()), "custom"]))
 
 
 @dataclass(frozen=True)
@@ -132,16 +126,16 @@ class Binding:
     """
 
     name: str
-    _adapter: Adapter | None
+    _wrap: Callable[[Any], Any] | None
     _agent: Any
 
     def __call__(self) -> BaseAdapter:
-        bound = self._agent if self._adapter is None else self._adapter.wrap(self._agent)
+        bound = self._agent if self._wrap is None else self._wrap(self._agent)
         if bound is not self._agent or not isinstance(bound, BaseAdapter):
             if not isinstance(bound, BaseAdapter):
-                if not _Custom().match(bound):
+                if not _is_plain(bound):
                     raise UsageError(f"The adapter {self.name}'s wrap() must return a BaseAdapter or a callable.")
-                bound = _Custom().wrap(bound)
+                bound = from_custom(bound)
                 bound.name = self.name
             _share_home(bound, self._agent)
         return bound
@@ -176,19 +170,19 @@ def find_adapter(agent: Any) -> Binding:
         ('custom', 'HI')
     """
     if isinstance(agent, BaseAdapter):
-        return Binding(_Custom.name if isinstance(agent, GenericAdapter) else agent.name, None, agent)
+        return Binding("custom" if isinstance(agent, GenericAdapter) else agent.name, None, agent)
     for plugin, candidate in all_adapters():
         try:
             if candidate.match(agent):
-                return Binding(candidate.name, candidate, agent)
+                return Binding(candidate.name, candidate.wrap, agent)
         except Exception as error:
             plugin.fail(f"the match() of its adapter {candidate.name}", error)
     kind = f"{type(agent).__module__}.{type(agent).__qualname__}".removeprefix("builtins.")
     for _, explain in manager().implementations("entropy_missing_adapter"):
         if missing := explain(agent=agent):
             raise missing
-    if _Custom().match(agent):
-        return Binding(_Custom.name, _Custom(), agent)
+    if _is_plain(agent):
+        return Binding("custom", from_custom, agent)
     if isinstance(agent, type):
         raise AdapterNotFound(f"{agent.__name__} is a class. Pass an instance, or from_factory({agent.__name__}).")
     raise AdapterNotFound(
