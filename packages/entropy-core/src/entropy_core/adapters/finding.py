@@ -130,13 +130,12 @@ class Binding:
     _agent: Any
 
     def __call__(self) -> BaseAdapter:
-        bound = self._agent if self._wrap is None else self._wrap(self._agent)
-        if bound is not self._agent or not isinstance(bound, BaseAdapter):
-            if not isinstance(bound, BaseAdapter):
-                if not _is_plain(bound):
-                    raise UsageError(f"The adapter {self.name}'s wrap() must return a BaseAdapter or a callable.")
-                bound = from_custom(bound)
-                bound.name = self.name
+        bound: object = self._agent if self._wrap is None else self._wrap(self._agent)
+        if not isinstance(bound, BaseAdapter):
+            if not _is_plain(bound):
+                raise UsageError(f"The adapter {self.name}'s wrap() must return a BaseAdapter or a callable.")
+            bound = from_custom(bound, name=self.name)
+        if bound is not self._agent:
             _share_home(bound, self._agent)
         return bound
 

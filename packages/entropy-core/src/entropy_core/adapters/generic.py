@@ -20,11 +20,10 @@ def _as_run(result: Any, builder: TraceBuilder) -> AgentRun:
     if not isinstance(result, AgentRun):
         builder.output = result
         return builder.build()
-    run: AgentRun = result
-    own = set(map(id, run.events))
+    own = set(map(id, result.events))
     if recorded := tuple(event for event in builder.build().events if id(event) not in own):
-        run = run.model_copy(update={"events": run.events + recorded})
-    return run
+        return result.model_copy(update={"events": result.events + recorded})
+    return result
 
 
 class GenericAdapter(BaseAdapter):

@@ -6,7 +6,7 @@ connection has been given by then. The loop stops reading that one, and an innoc
 """
 
 import asyncio
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 
@@ -28,12 +28,9 @@ def guard_transports() -> None:
 def guard_transports_on_first_use(loop: Any) -> None:
     """Patch asyncio only once our own loop makes a connection, which most plain functions never do."""
 
-    def guarded(connect: Any) -> Any:
-        def guard_and_connect(*args: Any, **kwargs: Any) -> Any:
-            guard_transports()
-            return connect(*args, **kwargs)
+    def guarded(connect: Any, /, *args: Any, **kwargs: Any) -> Any:
+        guard_transports()
+        return connect(*args, **kwargs)
 
-        return guard_and_connect
-
-    loop.create_connection = guarded(loop.create_connection)
-    loop.create_unix_connection = guarded(loop.create_unix_connection)
+    loop.create_connection = partial(guarded, loop.create_connection)
+    loop.create_unix_connection = partial(guarded, loop.create_unix_connection)
