@@ -116,9 +116,12 @@ def test_a_copy_that_fails_is_not_the_agents_failure(repo):
     assert trial.undecided and f"The workspace {repo} cannot be copied" in trial.reason
 
 
-def test_ctrl_c_leaves_no_copy(repo, tmp_path, temporary):
+def test_ctrl_c_leaves_no_copy_although_the_clean_up_is_slow(repo, tmp_path, temporary):
     source = f"""
-from entropy import Case, Suite, from_command
+import threading, time
+from entropy import Case, Suite, _workspaces, from_command
+remove = _workspaces.remove_folder
+_workspaces.remove_folder = lambda folder: (threading.current_thread().daemon and time.sleep(60), remove(folder))
 Suite().run(from_command(["sh", "-c", "touch {tmp_path}/began; sleep 60"], workspace="repo"), [Case("x")], trials=3)
 """
     env = os.environ | {"TMPDIR": str(temporary)}

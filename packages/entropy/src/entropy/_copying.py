@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,13 +44,15 @@ def copy_folder(folder: Path, copy: Path) -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Remove a folder, also if some of those in it are read-only."""
+    """Remove a folder, also if some of those in it are read-only, or another thread is removing it too."""
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        shutil.rmtree(folder)
+        raise OSError(f"{folder} could not be removed. Remove it yourself.")
 
 
 def _entries(source: Path, path: Path, copied: dict[Path, Path]) -> Iterator[Entry]:

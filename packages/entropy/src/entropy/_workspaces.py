@@ -71,10 +71,11 @@ class Workspace:
 
         def remove() -> None:
             wait([making])
-            removal()
+            remove_folder(parent)
+            at_exit.detach()
 
         making = DaemonExecutor().submit(make)
-        removal = weakref.finalize(making, remove_folder, parent)  # at exit too, if Ctrl-C cuts the clean-up short
+        at_exit = weakref.finalize(making, remove_folder, parent)  # in case Ctrl-C cuts the clean-up short
         conversation.on_close(lambda: run_in_thread(remove))
         return making
 
