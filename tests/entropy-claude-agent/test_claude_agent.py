@@ -155,7 +155,7 @@ def test_calls_that_a_settings_file_sends_round_the_gateway_are_counted_and_not_
     with pytest.warns(EntropyWarning, match="did not come through EntroPy's gateway.*a settings file"):
         trial = one_trial(options(), case)
     assert (trial.input_tokens, trial.output_tokens) == (200, 10)
-    assert trial.cost == pytest.approx(2 * (60 * 3 + 40 * 0.3 + 5 * 15) / 1e6)
+    assert trial.cost == pytest.approx(2 * (60 * 3 + 40 * 0.3 + 5 * 15) / 1e6) == trial.run.metadata["total_cost_usd"]
     with pytest.raises(UsageError, match="nothing to replay"):
         replay(options(), [case], trial)
     assert len(server.requests) == 2

@@ -64,6 +64,7 @@ class Recorder:
         builder = self._builder
         builder.conversation.state.update(session=result.session_id, output_tokens=self._output_tokens)
         builder.output = result.result if result.structured_output is None else result.structured_output
+        builder.metadata["total_cost_usd"] = result.total_cost_usd
         if result.deferred_tool_use is not None:
             builder.stop_for_approval(result.deferred_tool_use.name)
         counted = sum(usage["outputTokens"] for usage in (result.model_usage or {}).values())
