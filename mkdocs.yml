@@ -81,6 +81,7 @@ nav:
       - datasets.md
       - meaning.md
       - stateful.md
+      - workspaces.md
       - simulated-users.md
   - Run trials:
       - running.md

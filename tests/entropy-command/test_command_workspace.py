@@ -132,6 +132,12 @@ Suite().run(from_command(["sh", "-c", "touch {tmp_path}/began; sleep 60"], works
         process.send_signal(signal.SIGINT)
 
 
+def test_no_trial_can_read_a_run_log_that_is_kept_in_the_folder(repo):
+    for trials in (2, 3):
+        results = Suite().run(shell("ls", repo), [Case("x", expected="notes")], trials, log=repo / "run", resume=True)
+        assert results["passed"] == trials
+
+
 def test_a_resume_is_refused_after_the_folder_changed(repo):
     Suite().run(shell("cat notes", repo), [Case("x")], trials=1, log="run.jsonl")
     assert Suite().run(shell("cat notes", repo), [Case("x")], trials=2, log="run.jsonl", resume=True)["total"] == 2

@@ -149,7 +149,7 @@ def test_a_suite_checks_a_change_on_its_baselines_replies(pytester):
         assert entropy_suite(baseline="main.jsonl").check(shop("Yes."), [Case("x", expected="Yes.")]).reused_calls == 6
 
     def test_worse(entropy_suite):
-        asyncio.run(entropy_suite(baseline="main.jsonl").acheck(shop("No."), [Case("x", expected="Yes.")]))
+        asyncio.run(entropy_suite().acheck(shop("No."), [Case("x", expected="Yes.")], "main.jsonl"))
 
     def test_no_baseline(entropy_suite):
         entropy_suite().check(shop("Yes."), [Case("x")])

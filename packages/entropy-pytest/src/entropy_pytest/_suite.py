@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from entropy_replay import Check
 
 
+def _replay() -> ModuleType:
+    if find_spec("entropy_replay") is None:
+        raise UsageError(f"A check needs the replay extra. Install it with: {install_command('replay')}")
+    return import_module("entropy_replay")
+
+
 class ReportingSuite(Suite):
     def __init__(
         self,
@@ -65,28 +71,24 @@ class ReportingSuite(Suite):
         __tracebackhide__ = True
         return self._judge(await super().arun(*args, **self._with_gate(options)))
 
-    def check(self, agent: Any, dataset: Iterable[Case], **options: Any) -> "Check":
-        """Run ``entropy_replay.check`` against the baseline, and fail the test unless it passes."""
+    def check(self, agent: Any, dataset: Iterable[Case], baseline: Any = None, **options: Any) -> "Check":
+        """Run ``entropy_replay.check``, by default against the suite's baseline, and fail the test unless it passes."""
         __tracebackhide__ = True
-        return self._judge_check(self._replay().check(agent, dataset, **self._for_check(options)))
+        return self._judge_check(_replay().check(agent, dataset, **self._for_check(baseline), **options))
 
-    async def acheck(self, agent: Any, dataset: Iterable[Case], **options: Any) -> "Check":
+    async def acheck(self, agent: Any, dataset: Iterable[Case], baseline: Any = None, **options: Any) -> "Check":
         __tracebackhide__ = True
-        return self._judge_check(await self._replay().acheck(agent, dataset, **self._for_check(options)))
+        return self._judge_check(await _replay().acheck(agent, dataset, **self._for_check(baseline), **options))
 
-    def _replay(self) -> ModuleType:
-        if self._baseline is None:
-            raise UsageError("A check needs a run whose replies to reuse. Pass baseline= to entropy_suite.")
-        if find_spec("entropy_replay") is None:
-            raise UsageError(f"A check needs the replay extra. Install it with: {install_command('replay')}")
-        return import_module("entropy_replay")
-
-    def _for_check(self, options: dict[str, Any]) -> dict[str, Any]:
-        return {"baseline": self._baseline, "suite": self, "quarantine": self._quarantine} | options
+    def _for_check(self, baseline: Any) -> dict[str, Any]:
+        if (baseline := self._baseline if baseline is None else baseline) is None:
+            raise UsageError("A check needs a run whose replies to reuse. Pass baseline=.")
+        return {"baseline": baseline, "suite": self, "quarantine": self._quarantine}
 
     def _judge_check(self, checked: "Check") -> "Check":
         __tracebackhide__ = True
-        self._judge(checked.results)
+        self._report(checked.results, checked.comparison)
+        checked.comparison.assert_no_worse(**self._limits)
         return checked
 
     def _with_gate(self, options: dict[str, Any]) -> dict[str, Any]:

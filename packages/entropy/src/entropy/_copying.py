@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from entropy_core.log.schema import HEADER_START
+
 # What a git worktree shares with its repository. Its HEAD and its index are its own.
 _SHARED_BY_WORKTREES = ("config", "hooks", "info", "lfs", "objects", "packed-refs", "refs", "shallow")
 _WORK_TREE_SETTING = re.compile(rb"^[ \t]*(?:worktree|bare)[ \t]*=.*\n?", re.MULTILINE | re.IGNORECASE)
@@ -70,8 +72,14 @@ def _entries(source: Path, path: Path, copied: dict[Path, Path]) -> Iterator[Ent
                 yield from _entries(inner, path / inner.name, copied)
     elif source.name == ".git" and source.read_bytes().startswith(b"gitdir:"):
         yield from _repository_entries(source, path, copied)
-    elif source.is_file():  # and not a socket or a pipe
+    elif source.is_file() and not _is_run_log(source):  # nor a socket or a pipe
         yield Entry(path, source)
+
+
+def _is_run_log(file: Path) -> bool:
+    """A log would show a trial what the others did."""
+    with file.open("rb") as opened:
+        return opened.read(len(HEADER_START)) == HEADER_START
 
 
 def _link_entries(link: Path, path: Path, copied: dict[Path, Path]) -> Iterator[Entry]:

@@ -1,6 +1,5 @@
 """The names that EntroPy's own tools share: the command line, the reports, replay and the importers."""
 
-from entropy_core.advice import spelling_settings
 from entropy_core.checks import require_number
 from entropy_core.grading.reasoning import without_reasoning
 from entropy_core.records.faults import fault_kind
@@ -22,6 +21,7 @@ from ._logs.folder import holds_experiment
 from ._results.wording import count, dollars, duration, percent, span
 from ._running.suite import check_session
 from ._running.wrong_call import first_wrong_call
+from ._spelling import spelling_settings
 
 __all__ = [
     "Completion",

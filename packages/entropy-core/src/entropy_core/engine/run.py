@@ -18,7 +18,7 @@ from ..adapters.generic import GenericAdapter
 from ..cases import Case
 from ..checks import require_whole
 from ..errors import LogError, UsageError
-from ..log.schema import Line, end_line, groups_line, header_line
+from ..log.schema import Line, end_line, header_line
 from ..log.writer import LogWriter
 from ..plugins import find_wire
 from ..records.chat import is_chat
@@ -219,9 +219,10 @@ class Run:
         )
         self.results = self._new_results(trials, info)
         if collector.log is not None:
-            if info.groups:
-                collector.log.write(groups_line(info, self._header["settings"]["equivalent"]))
-            collector.log.write(end_line(info, self.results.stop_reason))
+            self._end_log(collector.log)
+
+    def _end_log(self, log: LogWriter) -> None:
+        log.write(end_line(self.results.run_info, self.results.stop_reason))
 
     def _new_results(self, trials: Iterable[Trial], info: RunInfo) -> RunData:
         return RunData.of(trials, self.collector.cases, info)

@@ -1,4 +1,4 @@
-"""Every line of a run log, from our objects. Only its exchanges are packed elsewhere. ``entropy`` reads them back.
+"""The lines of a run log, from our objects. Its exchanges and groups are made elsewhere. ``entropy`` reads them back.
 
 To add a field, add a row to ``TRIAL_FIELDS``, or a key to ``header_line`` and its reader, and describe it in
 docs/log-format.md. A new field of an event, an exchange or a ``CaseInfo`` needs only a default. None of these needs a
@@ -82,11 +82,7 @@ def header_line(
     }
 
 
-# The lines that close a run
-
-
-def groups_line(info: RunInfo, equivalent: str | None) -> Line:
-    return {"type": "groups", "equivalent": equivalent, "groups": info.groups}
+# The line that closes a run
 
 
 def end_line(info: RunInfo, stop_reason: str | None) -> Line:

@@ -3,9 +3,6 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ..text.values import digest
-from .trial import Trial
-
 
 class Choice(NamedTuple):
     """One narrowing of some cases: to those with one of these ``ids``, and one of these ``tags``. ``None`` is any.
@@ -19,8 +16,3 @@ class Choice(NamedTuple):
 
     def keeps(self, case_id: str, tags: Iterable[str]) -> bool:
         return (self.ids is None or case_id in self.ids) and (self.tags is None or any(t in self.tags for t in tags))
-
-
-def mark_of(trial: Trial) -> str:
-    """A digest that identifies this trial, also in a copy of its log, and no trial of another run."""
-    return digest(repr((trial.case_id, trial.index, trial.latency_ms)))

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from entropy_core.errors import UsageError
 from entropy_core.text.values import printable
-from entropy_core.trials.choice import mark_of
 
 from .._results.case_changes import code_is_unknown
 from .._results.data import ResultsData
+from .._results.marks import mark_of
 from .._results.wording import count, listing
 from .._stats.difference import mean_change, new_cases_change_interval
 from .._stats.rates import mean_rate

@@ -9,7 +9,8 @@ from entropy_core.trials.about import CaseInfo
 
 from .._results.case_changes import criteria_changed, input_changed
 from .._results.data import ResultsData
-from .._results.reuse import Reuse, mark_of_case
+from .._results.marks import mark_of_case
+from .._results.reuse import Reuse
 from .pairing import Independent, Paired, Trials, shared_rounds
 from .quarantine import is_quarantined
 from .reused import Reused

@@ -13,7 +13,7 @@ from entropy_core.cases import Case
 from entropy_core.checks import require_whole
 from entropy_core.errors import UsageError
 from entropy_core.trials.about import CaseInfo, RunInfo
-from entropy_core.trials.choice import Choice, mark_of
+from entropy_core.trials.choice import Choice
 from entropy_core.trials.data import RunData
 from entropy_core.trials.trial import Trial
 
@@ -22,6 +22,7 @@ from .._stats import rates
 from .behavior import Behavior
 from .failures import Failure, group_failures
 from .figures import KEYS, CaseTally, Figures
+from .marks import mark_of
 from .scores import ScoreSummary, as_it_was_graded, summarize_scores
 from .verdict import Verdict
 

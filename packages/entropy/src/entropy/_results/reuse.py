@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from entropy_core.log.schema import record_from
-from entropy_core.text.values import digest
 from entropy_core.trials.about import RunInfo
-from entropy_core.trials.choice import mark_of
-from entropy_core.trials.trial import Trial
 
 from .wording import count
 
@@ -52,7 +48,3 @@ class Reuse:
     def calls(self) -> str:
         reused = f"{count(self.reused_calls, 'model call')} reused, and {self.live_calls:,} live."
         return reused + " Reused replies say nothing new about the provider." * bool(self.reused_calls)
-
-
-def mark_of_case(trials: Iterable[Trial]) -> str:
-    return digest(" ".join(map(mark_of, trials)))

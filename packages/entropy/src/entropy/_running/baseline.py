@@ -6,7 +6,6 @@ from entropy_core.errors import UsageError
 from entropy_core.intercepting.interceptors import Interceptor
 from entropy_core.runtime.current import TrialContext
 from entropy_core.text.values import printable
-from entropy_core.trials.choice import mark_of
 from entropy_core.trials.trial import Trial
 from entropy_wire.replaying.doubts import Host, hosts_named, is_among
 from entropy_wire.replaying.matching import fresh_seed
@@ -16,6 +15,7 @@ from entropy_wire.replaying.tokens import Evidence
 
 from .._dataset.dataset import Dataset
 from .._interface import Results
+from .._results.marks import mark_of
 from .._results.wording import listing
 
 Key = tuple[str, int]

@@ -18,8 +18,9 @@ from .._analysis.reused import RETEST_TRIALS, Reused
 from .._analysis.shared_cases import SharedCases
 from .._dataset.dataset import Dataset
 from .._fingerprints.cases import case_infos
+from .._results.marks import mark_of_case
 from .._results.outcomes import may_have_passed, surely_passed
-from .._results.reuse import Retest, Reuse, mark_of_case
+from .._results.reuse import Retest, Reuse
 from .._results.wording import count
 from .baseline import Baseline, Key, begin
 from .collector import ResumingCollector

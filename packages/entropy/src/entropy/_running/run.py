@@ -14,6 +14,7 @@ from entropy_core.advice import setting
 from entropy_core.engine.run import Run
 from entropy_core.engine.settings import Settings
 from entropy_core.errors import LogError
+from entropy_core.log.writer import LogWriter
 from entropy_core.text.secrets import current_redactor
 from entropy_core.trials.about import RunInfo
 from entropy_core.trials.trial import Trial
@@ -154,6 +155,11 @@ class FullRun(Run):
         self.collector.info = replace(self.collector.info, groups=dict(self._groups))
         super()._finish(stop_reason)
         held_runs[id(self.results)] = self.results
+
+    def _end_log(self, log: LogWriter) -> None:
+        if self._groups:
+            log.write({"type": "groups", "equivalent": self._equivalent, "groups": self._groups})
+        super()._end_log(log)
 
     def _new_results(self, trials: Iterable[Trial], info: RunInfo) -> Results:
         return Results.of(trials, self.collector.cases, info)
