@@ -17,8 +17,8 @@ ORDER = {
     "entropy_core": "errors advice checks closures text records runtime intercepting tracing hookspecs plugins "
     "adapters grading cases trials log engine sdk",
     "entropy_wire": "routes dialects prices providers calls sending taps merging replaying gateway wire plugin",
-    "entropy": "_install _spelling _copying _workspaces _extras _hooks _factories _importing _stats _grading _fingerprints "
-    "_dataset _results _analysis _logs _interface _running sdk tools",
+    "entropy": "_install _spelling _copying _workspaces _extras _hooks _factories _importing _stats _grading "
+    "_fingerprints _dataset _results _analysis _logs _interface _running sdk tools",
 }
 ADAPTERS = {"entropy_" + extra.replace("-", "_") for extra in FRAMEWORKS}
 
