@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 
@@ -42,12 +43,24 @@ settings.load_profile("quick")
 
 
 CREW_ONLY = ["entropy-crewai", "entropy-llamaindex", "entropy-strands", "entropy/wire/crew", "entropy-autogen/classic"]
-BOTH_FORKS = ["entropy", "entropy-autogen", "entropy-mcp", "released", "test_docs.py", "test_docstrings.py"]
-# Arithmetic and file formats, which no package that differs between the forks has a part in.
-# Also the tests on every provider's client, not all of which the crew fork has.
+# What differs between the forks is the HTTP clients, the model SDKs, mcp and pydantic.
+BOTH_FORKS = ["entropy/wire", "entropy-autogen", "entropy-mcp", "released", "test_docs.py", "test_docstrings.py"]
+BOTH_FORKS += [
+    f"entropy/test_{name}.py"
+    for name in (
+        "adapters",
+        "cold_start",
+        "faults",
+        "framework_versions",
+        "helpers",
+        "log_format",
+        "plugins",
+        "records",
+    )
+]
+# Tests of the wire that no such package has a part in, or that need every provider's client.
 ONCE_IS_ENOUGH = re.compile(
-    r"test_(stats|gate|compare|explain|taps|resending|dataset_files\w*|importing|prices|dialects|provider\w*|one_draw"
-    r"|merge_verdict|masking|mending|resuming_by_replay|never_too_good)\.py"
+    r"test_(taps|resending|provider\w*|one_draw|masking|mending|resuming_by_replay|never_too_good)\.py"
 )
 # A quick run has these alone, less the tests marked slow. The rest import frameworks, install or start processes.
 QUICK = [
@@ -69,9 +82,15 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(20_000)
     config.addinivalue_line("markers", "slow: takes seconds, and is left out by --quick")
     if config.getoption("quick"):
         config.option.markexpr = "not slow"
+
+
+def pytest_collection_finish():
+    """The frameworks that were imported hold millions of objects, which each full collection would walk."""
+    gc.freeze()
 
 
 def pytest_itemcollected(item):
@@ -89,6 +108,8 @@ def pytest_ignore_collect(collection_path, config):
     if collection_path.is_relative_to(ROOT / "tests") and collection_path != ROOT / "tests":
         if config.getoption("quick") and (within(NOT_QUICK) or not within(QUICK)):
             return True
+        if FORK == "crew" and collection_path == ROOT / "tests/entropy":
+            return None
         return (not within(CREW_ONLY + BOTH_FORKS) if FORK == "crew" else within(CREW_ONLY)) or None
 
 

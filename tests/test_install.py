@@ -244,7 +244,7 @@ def test_release_wheels_pin_their_siblings_and_hold_no_path(wheels):
             metadata = archive.read(next(name for name in archive.namelist() if name.endswith("/METADATA"))).decode()
         ours = re.findall(r"^Requires-Dist: (entropy[^;\n]*)", metadata, re.MULTILINE)
         assert ours or wheel.name.startswith("entropy_core")
-        pinned = rf"entropy[a-z-]*(\[(framework|agentchat)\])?=={re.escape(__version__)}"
+        pinned = rf"entropy[a-z0-9-]*(\[(framework|agentchat)\])?=={re.escape(__version__)}"
         assert all(re.fullmatch(pinned, line) for line in ours), ours
 
 
