@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._endpoints import endpoint_options
     from ._experiment import variant_targets
     from ._loading import cases_options, load_agent, load_cases, selection_options
-    from ._messages import held_warnings, tell
+    from ._messages import drop_shown, held_warnings, tell
     from ._options import (
         FILE,
         budget_options,
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
         make_budget,
         make_rules,
         make_suite,
+        report_option,
         suite_options,
         verdict_options,
     )
-    from ._outcome import check_reports, exit_code, was_measured, write_reports
+    from ._outcome import check_reports, comparison_text, exit_code, was_measured, write_reports
     from ._show import trace_lines
     from ._streams import reserved_stdout
 else:
@@ -49,6 +50,8 @@ __all__ = [
     "budget_options",
     "cases_options",
     "check_reports",
+    "comparison_text",
+    "drop_shown",
     "endpoint_options",
     "exit_code",
     "held_warnings",
@@ -60,6 +63,7 @@ __all__ = [
     "make_budget",
     "make_rules",
     "make_suite",
+    "report_option",
     "reserved_stdout",
     "selection_options",
     "suite_options",

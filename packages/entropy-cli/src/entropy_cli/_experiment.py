@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from entropy import Experiment, UsageError, printable
+from entropy import Experiment, UsageError
 
 from ._codes import FAILED, FINE, UNDECIDED
 from ._endpoints import is_url, require_a_url_for_its_flags
 from ._loading import load_agent, load_cases
-from ._messages import held_warnings
+from ._messages import drop_shown, held_warnings
 from ._options import make_budget, make_limits, make_suite, together
 from ._outcome import check_reports, was_measured, write_reports
 from ._streams import reserved_stdout
@@ -57,9 +57,7 @@ def run_experiment(
                 experiment, interrupted = error.results, True
             experiment = experiment.with_limits(**limits)
             summary = experiment.summary()
-            for message in list(held):
-                if printable(message) in summary or message.startswith("The experiment is incomplete"):
-                    del held[message]
+            drop_shown(held, summary, "The experiment is incomplete")
 
         if as_json:
             click.echo(json.dumps(experiment.to_dict(), indent=2), stdout)

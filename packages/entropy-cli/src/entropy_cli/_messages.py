@@ -72,3 +72,16 @@ def held_warnings() -> Iterator[dict[str, None]]:
         warnings.showwarning = show
         for message in held:
             warnings.warn(message, EntropyWarning, stacklevel=1)
+
+
+def drop_shown(held: dict[str, None], summary: str, early_end: str) -> None:
+    """Take out of the held warnings those that a summary shows.
+
+    Args:
+        held: What ``held_warnings`` gave.
+        summary: The text that the command prints.
+        early_end: How the warning of an early end starts. A summary tells that in other words.
+    """
+    for message in list(held):
+        if printable(message) in summary or message.startswith(early_end):
+            del held[message]

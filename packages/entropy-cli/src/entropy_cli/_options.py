@@ -95,6 +95,10 @@ import_options = together(
     click.option("--pass-score", type=float, metavar="SCORE", help="The lowest score of that scorer that passes."),
 )
 """A decorator that adds ``--scorer`` and ``--pass-score``, for ``Results.load``."""
+report_option = together(
+    click.option("--report", "reports", type=FILE, multiple=True, help="Write .html, .md, .csv or .json. Repeatable.")
+)
+"""A decorator that adds ``--report``, which the command gets as ``reports``."""
 json_option = together(
     click.option(
         "--json",

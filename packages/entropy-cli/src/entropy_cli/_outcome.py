@@ -56,7 +56,12 @@ def write_reports(
 
 
 def comparison_text(comparison: Comparison, limits: Mapping[str, Any]) -> str:
-    """A comparison's summary, and its verdict."""
+    """A comparison's summary, and its verdict.
+
+    Args:
+        comparison: The comparison.
+        limits: The keywords for ``Comparison.verdict``.
+    """
     verdict = comparison.verdict(**limits)
     return f"{comparison}\n\nComparison {verdict.status.upper()}: {verdict.reason}"
 

@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 import entropy
-from entropy import Dataset, Results, UsageError, printable
+from entropy import Dataset, Results, UsageError
 
 from ._codes import UNDECIDED
 from ._endpoints import endpoint_options, is_url
 from ._experiment import experiment_options, run_experiment
 from ._loading import cases_options, load_agent, load_cases, selection_options
-from ._messages import held_warnings
+from ._messages import drop_shown, held_warnings
 from ._options import (
     FILE,
     budget_options,
@@ -26,6 +26,7 @@ from ._options import (
     make_gate,
     make_rules,
     make_suite,
+    report_option,
     suite_options,
     verdict_options,
 )
@@ -44,7 +45,7 @@ from ._streams import reserved_stdout
 @click.option("--allow-changed", is_flag=True, help="Resume although the agent, cases or seed have changed.")
 @click.option("--label", metavar="TEXT", help="Name this run in its summary, log and reports.")
 @gate_options
-@click.option("--report", "reports", type=FILE, multiple=True, help="Write .html, .md, .csv or .json. Repeatable.")
+@report_option
 @click.option(
     "--baseline",
     type=FILE,
@@ -112,9 +113,7 @@ def run(
             summary = results.summary(
                 baseline=baseline, agent="AGENT" if is_url(agent) else agent, cases=str(cases), log=shown_log
             )
-            for message in list(held):
-                if printable(message) in summary or message.startswith("The run stopped after"):
-                    del held[message]
+            drop_shown(held, summary, "The run stopped after")
 
         if as_json:
             click.echo(json.dumps(dict(results), indent=2), stdout)

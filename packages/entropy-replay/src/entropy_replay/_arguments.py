@@ -1,13 +1,12 @@
-"""What the commands share: their flags, the trials that their arguments name, and the commands that they suggest."""
+"""What the commands share: their flags, and the trials that their arguments name."""
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
-from entropy import Results, Trial, UsageError, printable
+from entropy import Results, Trial, UsageError
 from entropy.sdk import brief
 
 from ._recorded import require_replayable, was_cut_short
@@ -62,9 +61,3 @@ def _typical_failure(trials: Sequence[Trial]) -> Trial:
             paths[one.criterion, one.path],
         ),
     )
-
-
-def command_line(name: str, arguments: Sequence[object], flags: Sequence[str] = ()) -> str:
-    """A command to paste into a shell."""
-    paths = (f"./{path}" if path.startswith("-") else path for path in map(str, arguments))
-    return printable(shlex.join(["entropy", name, *paths, *flags]))

@@ -10,14 +10,11 @@ import click
 
 import entropy_cli as cli
 from entropy import Results, UsageError, printable
+from entropy.tools import shell_command
 
-from ._arguments import chosen_trial, command_line, unlisted
+from ._arguments import chosen_trial, unlisted
 from ._checking import check as run_check
 from ._trying import CHECK_COMMAND, try_fixes
-
-_report_option = click.option(
-    "--report", "reports", type=cli.FILE, multiple=True, help="Write .html, .md, .csv or .json. Repeatable."
-)
 
 
 @unlisted("wire", "failed")
@@ -26,7 +23,7 @@ _report_option = click.option(
 @click.argument("agent")
 @click.argument("cases", type=cli.FILE)
 @click.option("--log", type=cli.FILE, help="Write the new trials to this run log.")
-@_report_option
+@cli.report_option
 @click.option("--live", multiple=True, metavar="HOST", help="Reuse no reply from this host. Repeatable.")
 @click.option(
     "--wait/--no-wait",
@@ -57,23 +54,24 @@ def check(baseline: Path, agent: str, cases: Path, log: Path | None, reports: tu
             checked = run_check(bound, dataset, before, suite, log, budget, **chosen)
             results, has_rate = checked.results, not before.run_info.stopped_early
             summary = results.summary(baseline=before, agent=agent, cases=str(cases), log=shown_log or None)
-            for message in list(held):
-                if (has_rate and printable(message) in summary) or message.startswith("The run stopped after"):
-                    del held[message]
+            cli.drop_shown(held, summary if has_rate else "", "The run stopped after")
 
         prose = sys.stderr if options["as_json"] else stdout
         click.echo(summary if has_rate else "The baseline stopped early, so this gives no success rate.", prose)
         try:
-            verdict = checked.comparison.verdict(**rules)
+            compared = cli.comparison_text(checked.comparison, rules)
         except UsageError:
             cli.write_reports(reports, results)  # the run is paid for
             if results.complete:
                 raise
             return cli.UNDECIDED
-        click.echo(f"\n{checked.comparison}\n\nComparison {verdict.status.upper()}: {verdict.reason}", prose)
+        click.echo(f"\n{compared}", prose)
         if options["as_json"]:
             found = {name: getattr(checked, name) for name in ("live_calls", "reused_calls", "changes")}
-            found |= {"verdict": asdict(verdict), "comparison": checked.comparison.to_dict()}
+            found |= {
+                "verdict": asdict(checked.comparison.verdict(**rules)),
+                "comparison": checked.comparison.to_dict(),
+            }
             click.echo(json.dumps(found | {"results": dict(results) if has_rate else None}, indent=2), stdout)
         cli.write_reports(reports, results, before, limits=rules)
         return cli.exit_code(None, checked.comparison, cli.was_measured(results), **rules)
@@ -91,7 +89,7 @@ def check(baseline: Path, agent: str, cases: Path, log: Path | None, reports: tu
 @click.option("--at", type=int, metavar="N", help="The first live call, from 0.  [default: the first that went wrong]")
 @click.option("--trials", default=100, show_default=True, help="Trials of each variant.")
 @click.option("--log", type=cli.FILE, metavar="FOLDER", help="Keep a run log of each variant here.")
-@_report_option
+@cli.report_option
 @cli.budget_options
 @cli.json_option
 @cli.suite_options
@@ -115,7 +113,8 @@ def try_(source: Path, cases: Path, log: Path | None, reports: tuple[Path, ...],
             click.echo(json.dumps(tried.to_dict(), indent=2), stdout)
         best = max(list(tried)[1:], key=lambda name: tried[name]["success_rate"] or 0)
         text = tried.summary().replace(f" To measure a fix: {CHECK_COMMAND}", "")
-        text += f"\n\nTo measure {printable(best, 40)}: {command_line('check', [source, targets[best], cases])}"
+        command = shell_command("check", str(source), targets[best], str(cases))
+        text += f"\n\nTo measure {printable(best, 40)}: {printable(command)}"
         cli.write_reports(reports, tried)
         click.echo(text, sys.stderr if options["as_json"] else stdout)
         return cli.FINE if all(map(cli.was_measured, tried.values())) else cli.UNDECIDED

@@ -1,6 +1,7 @@
 """``entropy replay`` and ``entropy why``."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -12,9 +13,9 @@ from click.core import ParameterSource
 
 import entropy_cli as cli
 from entropy import Results, Trial, UsageError, printable
-from entropy.tools import count
+from entropy.tools import count, shell_command
 
-from ._arguments import chosen_trial, command_line, logged_trials, unlisted
+from ._arguments import chosen_trial, logged_trials, unlisted
 from ._recorded import DRIFTED, require_replayable, was_cut_short
 from ._running import plan_replay
 
@@ -30,7 +31,7 @@ _MOST_INDEXES = 3
 @click.option("--case", "case_ids", multiple=True, metavar="ID", help="Replay only this case. Repeatable.")
 @click.option("--trial", "index", type=int, metavar="N", help="Replay only this trial of the case, and show it.")
 @click.option("--pdb", is_flag=True, help="Stop in the debugger where the agent or a tool raises.")
-@click.option("--report", "reports", type=cli.FILE, multiple=True, help="Write .html, .md, .csv or .json. Repeatable.")
+@cli.report_option
 @cli.json_option
 @cli.suite_options
 @cli.cases_options
@@ -116,7 +117,8 @@ def why(log: Path, agent: str, cases: Path, case_id: str, index: int | None, max
             lines += ["", "That passing fork:", *list(cli.trace_lines(cause.alternative, 100))[1:]]
         flags = [f"--case={case_id}", f"--trial={trial.index}", f"--at={cause.call or 0}"]
         flags += ["--variant", f"now={agent}", "--variant", "fix=AGENT"]
-        lines += ["", f"To try a fix from there: {command_line('try', [log, cases], flags)}"]
+        command = f"{shell_command('try', str(log), str(cases))} {shlex.join(flags)}"
+        lines += ["", f"To try a fix from there: {printable(command)}"]
         click.echo("\n".join(lines), sys.stderr if options["as_json"] else stdout)
         return cli.FINE if cause.confirmed else cli.UNDECIDED
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from entropy import BaseAdapter, UsageError, printable
+from entropy import BaseAdapter, UsageError
 from entropy.tools import import_named
 from entropy_cli import (
     FILE,
@@ -17,6 +17,7 @@ from entropy_cli import (
     budget_options,
     cases_options,
     check_reports,
+    drop_shown,
     endpoint_options,
     held_warnings,
     json_option,
@@ -24,6 +25,7 @@ from entropy_cli import (
     load_cases,
     make_budget,
     make_suite,
+    report_option,
     reserved_stdout,
     selection_options,
     suite_options,
@@ -52,7 +54,7 @@ from ._inputs import reworded
     "--allow-changed", is_flag=True, help="Resume although the agent, conditions, cases or seed have changed."
 )
 @click.option("--label", metavar="TEXT", help="Name this run in its logs and reports.")
-@click.option("--report", "reports", type=FILE, multiple=True, help="Write .html, .md, .csv or .json. Repeatable.")
+@report_option
 @json_option
 @budget_options
 @endpoint_options
@@ -77,9 +79,7 @@ def stress(agent: str, cases: Path, log: Path | None, as_json: bool, **options: 
                     raise
                 found, interrupted = error.results, True
             summary = found.summary()
-            for message in list(held):
-                if printable(message) in summary or message.startswith("The experiment is incomplete"):
-                    del held[message]
+            drop_shown(held, summary, "The experiment is incomplete")
 
         if as_json:
             click.echo(json.dumps(found.to_dict(), indent=2), stdout)

@@ -18,7 +18,7 @@ from ._hooks import plugin_commands
 from ._importing import import_named
 from ._install import install_command
 from ._logs.folder import holds_experiment
-from ._results.wording import count, dollars, duration, percent, span
+from ._results.wording import count, dollars, duration, percent, shell_command, span
 from ._running.suite import check_session
 from ._running.wrong_call import first_wrong_call
 from ._spelling import spelling_settings
@@ -46,6 +46,7 @@ __all__ = [
     "read_completion",
     "read_messages",
     "require_number",
+    "shell_command",
     "span",
     "spelling_settings",
     "without_reasoning",

@@ -13,7 +13,7 @@ from .._results.data import ResultsData
 from .._results.outcomes import may_have_passed
 from .._results.scores import score_lines
 from .._results.verdict import Verdict
-from .._results.wording import count, dollars, duration, listing, percent, span
+from .._results.wording import count, dollars, duration, listing, percent, shell_command, span
 from .across import explain_across
 from .modes.mode import failure_modes
 from .wording import Wording
@@ -166,7 +166,7 @@ def _next_steps(
     path = log or results.trials[0].log_path
     if path is None and cases == "CASES":
         return [f"Next: {'results.failure_modes(), or ' * bool(failing)}print(results.summary(full=True))"]
-    command = _command("failures" if failing else "show", str(path or "run.jsonl"))
+    command = shell_command("failures" if failing else "show", str(path or "run.jsonl"))
     if failing and baseline and baseline.trials and (earlier := baseline.trials[0].log_path):
         command += f" --baseline {shlex.quote(str(earlier))}"  # or it would not list the modes that are shown here
     lines = [f"Next: {command}" if path else f"Next: add --log run.jsonl to keep the trials, and then {command}"]
@@ -174,13 +174,9 @@ def _next_steps(
     for name in [name for name in worst if name in flaky][:_MOST_CASES]:
         if flaky[name].exchanges:
             case = [f"--case={name}"] if name.startswith("-") else ["--case", name]
-            lines.append(f"To test a cause: {_command('why', str(path), agent, cases)} {shlex.join(case)}")
+            lines.append(f"To test a cause: {shell_command('why', str(path), agent, cases)} {shlex.join(case)}")
             break
     return [line for line in lines if line == printable(line)]  # escaped or masked, it would name something else
-
-
-def _command(name: str, *paths: str) -> str:
-    return shlex.join(["entropy", name, *(f"./{path}" if path.startswith("-") else path for path in paths)])
 
 
 def failure_message(results: ResultsData, verdict: Verdict) -> str:

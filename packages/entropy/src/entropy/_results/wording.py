@@ -1,5 +1,6 @@
 """Numbers and lists as they are printed."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from entropy_core.text.values import printable
@@ -54,6 +55,16 @@ def dollars(cost: float) -> str:
     if cost >= 0.0995 or cost == 0:
         return f"${cost:,.2f}"
     return f"${cost:.2g}" if cost >= 1e-4 else "under $0.0001"
+
+
+def shell_command(name: str, *paths: str) -> str:
+    """One of our commands, to paste into a shell.
+
+    Args:
+        name: The command, such as ``"show"``.
+        *paths: Its arguments. None is taken for a flag.
+    """
+    return shlex.join(["entropy", name, *(f"./{path}" if path.startswith("-") else path for path in paths)])
 
 
 def listing(names: Sequence[str], detail: Callable[[str], str] = lambda name: "") -> str:
