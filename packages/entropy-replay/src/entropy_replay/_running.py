@@ -185,11 +185,8 @@ class Forks:
         self._batches = 0
 
     def plan(self, at: int, trials: int, admit: Callable[[], bool] | None = None, loose: bool = False) -> Plan:
-        at, trials, case_id = (
-            checked_call(self.recording, at),
-            require_whole("trials", trials, 1),
-            self.recording.trial.case_id,
-        )
+        at, trials = checked_call(self.recording, at), require_whole("trials", trials, 1)
+        case_id = self.recording.trial.case_id
         self._batches += 1
         make = partial(_forker, self.recording, self._evidence, at, self._batches, admit, loose)
         return Plan(

@@ -29,7 +29,7 @@ class GoingLive(Replayer):
             if position is None and not self._live and self._owed():
                 self._drift(self._what_changed(request, self._nearest(request)))
             self._live = True
-        if self._sameness.tokens and '"previous_response_id":"' in request.prompt.parts[0]:
+        if self._continues_an_old_token(request):
             self._drift("an id is new, and the conversation that the provider has stored holds the old one")
         self._require_proof()
         return self._refuse(request) if self._fault else None

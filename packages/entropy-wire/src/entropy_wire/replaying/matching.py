@@ -36,7 +36,7 @@ class Matcher(Interceptor):
         self._unclaimed = list(range(len(self._exchanges)))
         self._order = ReplyOrder(self._exchanges[: self._kept])
         self._lock = threading.RLock()
-        self._forkings = recording.trial.run.metadata.get(FORKED, ())
+        self._recorded_run = recording.trial.run  # of a logged trial, each asking reads the file
         if recording.trial.seed is not None:
             trial.reseed(recording.trial.seed)
 
@@ -83,11 +83,15 @@ class Matcher(Interceptor):
 
     def _reply(self, position: int) -> ModelReply:
         one = self._exchanges[position]
-        for forking in self._forkings:  # the recorded trial is itself a fork
+        for forking in self._recorded_run.metadata.get(FORKED, ()):  # the recorded trial is itself a fork
             if position in self._recording.steps[forking["call"] : forking["call"] + 1]:
                 self._reseed(forking["call"], forking["seed"])
         body, headers = self._sameness.reply_for_today(one), {} if one.ok else _NO_PAUSE
         return ModelReply(body, one.status or 200, one.content_type, headers, one.cut, recorded=True)
+
+    def _continues_an_old_token(self, request: ModelRequest) -> bool:
+        """Whether a request goes on from a stored conversation, which holds a token that the tools have replaced."""
+        return bool(self._sameness.tokens) and '"previous_response_id":"' in request.prompt.parts[0]
 
     def _reseed(self, call: int, seed: int) -> None:
         self._trial.reseed(seed)

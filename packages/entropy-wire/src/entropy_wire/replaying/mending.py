@@ -11,7 +11,7 @@ from entropy_core.trials.trial import Trial
 
 from ..dialects import Prompt
 from .forking import GoingLive
-from .recording import Recording, is_whole
+from .recording import Recording, is_whole, seconds_taken
 from .tokens import Evidence
 
 Key = tuple[str, int]
@@ -65,7 +65,7 @@ class Mender(GoingLive):
 
     async def _as_it_came(self, served: ModelReply | Awaitable[ModelReply], position: int) -> ModelReply:
         one = self._exchanges[position]
-        if one.ok and one.started_at and one.ended_at:
-            await asyncio.sleep(one.ended_at - one.started_at - one.waited)
+        if one.ok and (took := seconds_taken(one)):
+            await asyncio.sleep(took)
         reply = await served if inspect.isawaitable(served) else served
         return replace(reply, counted=one.ok and not one.served)

@@ -39,7 +39,7 @@ class Replayer(Matcher):
         self._fault: str | None = None
         self._refused = False
         self._ending = ""
-        if model := unseen_model(recording.trial.run):
+        if model := unseen_model(self._recorded_run):
             self._drift(f"a call to {model} was not read on the wire, so it has no recorded reply")
 
     async def before_turn(self, input: Any) -> Any:

@@ -68,3 +68,8 @@ def is_whole(trial: Trial) -> bool:
     if trial.facts.lacks_calls or any(one.redacted for one in trial.exchanges or ()):
         return False
     return unseen_model(trial.run) is None
+
+
+def seconds_taken(one: Exchange) -> float:
+    """How long a reply took, without the waits for a provider that was failing. It is 0 if that is not known."""
+    return one.ended_at - one.started_at - one.waited if one.started_at and one.ended_at else 0.0

@@ -13,7 +13,6 @@ from typing import Literal
 
 from entropy_core.intercepting.interceptors import ModelReply, ModelRequest
 from entropy_core.records.exchange import Exchange
-from entropy_core.records.prompt import Prompt
 from entropy_core.runtime.current import TrialContext
 from entropy_core.trials.trial import Trial
 
@@ -22,7 +21,7 @@ from ..dialects.prompts import part_name
 from ..providers.faults import judge_reply
 from .doubts import Host, doubt_about
 from .matching import Matcher
-from .recording import Recording
+from .recording import Recording, seconds_taken
 from .tokens import LONG_WORD, TEMPORARY_PATH, Evidence, looks_random
 
 WENT_LIVE = "went_live"  # in a run's metadata: why
@@ -36,7 +35,7 @@ class Reuser(Matcher):
     """One trial of a check. From its first live call it has ``seed``, and no call to a ``live`` host is served.
 
     A reply takes as long as it did, since the agent may have deadlines of its own. Without ``wait`` that time is only
-    counted, unless calls ran in parallel.
+    counted, unless calls ran in parallel. A stray call is let through: the later requests show what it changed.
     """
 
     def __init__(
@@ -68,9 +67,6 @@ class Reuser(Matcher):
                     self._go_live(found)
             return self._let_through(request)
 
-    def on_stray(self, prompt: Prompt) -> None:
-        """A call that we cannot serve is live by itself. The requests after it show whether it changed anything."""
-
     async def finish(self) -> str | None:
         return GONE if self._gone else None
 
@@ -100,7 +96,7 @@ class Reuser(Matcher):
 
     async def _serve(self, request: ModelRequest, position: int, began: float) -> ModelReply | None:
         one = self._exchanges[position]
-        took = one.ended_at - one.started_at - one.waited if one.started_at and one.ended_at else 0.0
+        took = seconds_taken(one)
         if _ending(one, self._recording.trial) == "abandoned":  # this agent may give up on it too
             await asyncio.sleep((took or (self._recording.trial.latency_ms or 0) / 1000) + 1)
             with self._lock:
@@ -120,8 +116,7 @@ class Reuser(Matcher):
             self._reseed(sum(at not in self._unclaimed for at in self._recording.steps), self._fresh_seed)
 
     def _let_through(self, request: ModelRequest) -> ModelReply | None:
-        # The stored conversation holds the old token, and the tools know only the new one.
-        self._gone |= bool(self._sameness.tokens) and '"previous_response_id":"' in request.prompt.parts[0]
+        self._gone |= self._continues_an_old_token(request)
         if self._gone or self._rehearsing:
             return ModelReply.error(request, 400, "EntroPy did not send this.", x_should_retry="false")
         return None

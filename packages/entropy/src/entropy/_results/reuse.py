@@ -22,7 +22,7 @@ class Retest(NamedTuple):
 
 @dataclass
 class Reuse:
-    """A log's header has only the first two fields, so the defaults of the others must not let a check pass."""
+    """A log's header is written when only the first two are known, so the other defaults must not let a check pass."""
 
     baseline: dict[str, str]  # for each case, ``mark_of_case`` of the trials that it began from
     stopped_early: bool = False  # the baseline did

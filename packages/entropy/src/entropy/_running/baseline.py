@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from entropy_core.errors import UsageError
 from entropy_core.intercepting.interceptors import Interceptor
+from entropy_core.records.exchange import Exchange
 from entropy_core.runtime.current import TrialContext
 from entropy_core.text.values import printable
 from entropy_core.trials.trial import Trial
@@ -38,11 +39,11 @@ class Baseline:
             raise UsageError(f"The baseline has none of these cases (it has {had}). Name a run of the same cases.")
         self.evidence = Evidence(self.trials.values(), varies)
         self.fresh: dict[str, str] = {}  # the cases that reuse nothing, and why
-        self.calls: dict[Key, int] = {}  # how many replies the agent and its user had in each trial
+        self.calls: dict[Key, int] = {}  # ``count_replies`` of each trial
         self._urls: set[str] = set()
         for key, trial in self.trials.items():
             exchanges = trial.exchanges or ()
-            self.calls[key] = sum(one.ok and one.caller in ("agent", "user") for one in exchanges)
+            self.calls[key] = count_replies(exchanges)
             self._urls.update(one.url for one in exchanges if one.url)
             if any(one.redacted for one in exchanges):  # to redraw only that trial would choose by what it said
                 self.fresh[trial.case_id] = _MASKED
@@ -65,6 +66,11 @@ class Baseline:
         return [
             f"The baseline made no model call to {name}, which is to stay live. Check its spelling." for name in names
         ]
+
+
+def count_replies(exchanges: Iterable[Exchange]) -> int:
+    """The replies that the agent and its user had."""
+    return sum(one.ok and one.caller in ("agent", "user") for one in exchanges)
 
 
 def _require_unchosen(results: Results, cases: Dataset) -> None:

@@ -22,7 +22,7 @@ from .._results.marks import mark_of_case
 from .._results.outcomes import may_have_passed, surely_passed
 from .._results.reuse import Retest, Reuse
 from .._results.wording import count
-from .baseline import Baseline, Key, begin
+from .baseline import Baseline, Key, begin, count_replies
 from .collector import ResumingCollector
 from .options import RunOptions
 from .run import FullRun, SideRun
@@ -47,7 +47,7 @@ class _CheckCollector(ResumingCollector):
         live = _live_calls(trial)
         self.live_calls += live
         if (old := self._baseline.trials.get(key)) is not None:
-            fewer = sum(one.ok and one.caller in ("agent", "user") for one in served) < self._baseline.calls[key]
+            fewer = count_replies(served) < self._baseline.calls[key]
             self._found[key] = len(served), live, metadata.get(WENT_LIVE) or _other_change(trial, live, fewer)
             self._hosts.update(one.url.partition("/")[0] for one in served)
             if (old.redrawn and served) or (metadata.get(SECOND_DRAW) and trial.status != "timeout"):
