@@ -7,7 +7,7 @@ from typing import Any
 
 from entropy import AgentRun, Case
 from entropy.sdk import is_chat
-from entropy.tools import read_messages
+from entropy.tools import join_turns, read_messages
 
 from ._messages import Message, media_in
 from ._scores import Record, Score, as_number
@@ -76,22 +76,10 @@ def record_of(turns: Sequence[Turn], name: str, notes: Notes) -> Record:
 
 
 def _joined(runs: list[AgentRun]) -> AgentRun:
-    events, calls = [], 0
-    for turn, run in enumerate(runs):
-        for event in run.events:
-            step = getattr(event, "step", None)
-            events.append(event.model_copy(update={"turn": turn} | ({} if step is None else {"step": step + calls})))
-        calls += len(run.llm_calls)
+    """As the engine joins turns, but an input or a latency that one turn lacks is unknown for the whole."""
     inputs = [runs[0].input, *(newest(run.input) for run in runs[1:])]
-    times = [run.latency_ms for run in runs if run.latency_ms is not None]
-    return AgentRun(
-        input=None if None in inputs else inputs,
-        output=runs[-1].output,
-        events=tuple(events),
-        latency_ms=sum(times) if len(times) == len(runs) else None,
-        started_at=runs[0].started_at,
-        turn_outputs=tuple(run.output for run in runs),
-    )
+    unknown = {"input": None in inputs, "latency_ms": any(run.latency_ms is None for run in runs)}
+    return join_turns(inputs, runs).model_copy(update={name: None for name in unknown if unknown[name]})
 
 
 def _lowest(turns: Sequence[Turn]) -> dict[str, Score]:

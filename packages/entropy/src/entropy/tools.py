@@ -4,6 +4,7 @@ from entropy_core.checks import require_number
 from entropy_core.grading.reasoning import without_reasoning
 from entropy_core.records.faults import fault_kind
 from entropy_core.records.prompt import PromptMessage
+from entropy_core.records.run import join_turns
 from entropy_wire.dialects import Completion
 from entropy_wire.dialects.known import read_completion
 from entropy_wire.dialects.messages import read_messages
@@ -41,6 +42,7 @@ __all__ = [
     "holds_experiment",
     "import_named",
     "install_command",
+    "join_turns",
     "percent",
     "plugin_commands",
     "read_completion",

@@ -153,7 +153,12 @@ def in_later_run(event: Event, earlier_calls: int, **changes: Any) -> Event:
 
 
 def join_turns(inputs: Sequence[Any], runs: Sequence[AgentRun]) -> AgentRun:
-    """The runs of a conversation's turns, as one."""
+    """The runs of a conversation's turns, as one.
+
+    Args:
+        inputs: What was said in each turn.
+        runs: The run of each turn that was taken.
+    """
     events: list[Event] = []
     calls = 0
     for turn, run in enumerate(runs):

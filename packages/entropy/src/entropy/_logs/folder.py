@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,17 +28,15 @@ def log_paths(folder: str | os.PathLike[str], names: Sequence[str]) -> dict[str,
     return paths
 
 
-def _readable_logs(folder: str | os.PathLike[str]) -> dict[Path, Parts]:
+def _readable_logs(folder: str | os.PathLike[str]) -> Iterator[tuple[Path, Parts]]:
     """The folder may hold other files. A variant's log that is damaged says so when it is opened by name."""
-    found = {}
     for path in sorted(Path(folder).glob("*.jsonl")):
         with suppress(LogError):
-            found[path] = read_log(path).parts()
-    return found
+            yield path, read_log(path).parts()
 
 
 def read_folder_runs(folder: Path) -> dict[Path, RunInfo]:
-    return {path: info for path, (_, _, info) in _readable_logs(folder).items()}
+    return {path: info for path, (_, _, info) in _readable_logs(folder)}
 
 
 def holds_experiment(path: Path) -> bool:
@@ -47,14 +45,14 @@ def holds_experiment(path: Path) -> bool:
     Args:
         path: Any path.
     """
-    return path.is_dir() and any(info.variants for info in read_folder_runs(path).values())
+    return path.is_dir() and any(info.variants for _, (_, _, info) in _readable_logs(path))
 
 
 def read_folder(folder: str | os.PathLike[str]) -> dict[str, Parts]:
     """The log of each variant. Files that are not of the experiment are passed over."""
     if not Path(folder).is_dir():
         raise LogError(f"{folder} is not a folder. Name the one that was given to the experiment as its log.")
-    found = _readable_logs(folder)
+    found = dict(_readable_logs(folder))
     experiments = {info.variants for _, _, info in found.values() if info.variants}
     if len(experiments) != 1:
         held = "the logs of several experiments" if experiments else "no log of an experiment that can be read"
